@@ -1,0 +1,5 @@
+"""Run the command line with `python -m aes_triage`."""
+
+from aes_triage.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Reading an answer as arrays: tokens, n-grams, surface measures and guards."""
