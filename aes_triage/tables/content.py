@@ -1,0 +1,153 @@
+"""The bytes of a file or a pipe, and the text that they spell."""
+
+import codecs
+import gzip
+import hashlib
+import io
+import shutil
+import tempfile
+import threading
+import weakref
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+import webencodings
+
+from aes_triage.errors import InputError
+from aes_triage.progress import printable
+from aes_triage.tables import limits
+
+ENCODING_ADVICE = (
+    'Save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding: '
+    "--encoding cp1252 (Western Windows), shift_jis (Japanese Windows), utf-16le, ..."
+)
+
+
+class Content:
+    """Bytes that can be read any number of times, from several threads.
+
+    The file stays open, so every pass sees the same one even if another takes its name.
+    """
+
+    def __init__(self, name: str, file: IO[bytes]) -> None:
+        self.name, self.file, self._lock = name, file, threading.Lock()
+        weakref.finalize(self, file.close)
+
+    @classmethod
+    def spool(cls, name: str, pipe: IO[bytes]) -> "Content":
+        """Copy a pipe to a file that has no name, and so vanishes however the process ends."""
+        content = cls(name, tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(pipe, content.file)
+        content.file.flush()
+        return content
+
+    @classmethod
+    def of_file(cls, name: str, path: Path) -> "Content":
+        if path.is_file():
+            return cls(name, path.open("rb"))
+        with path.open("rb") as pipe:
+            return cls.spool(name, pipe)
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self.file.seek(offset)
+            return self.file.read(size)
+
+    def checksum(self) -> str:
+        digest, cursor = hashlib.sha256(), _Cursor(self)
+        while chunk := cursor.read(limits.BLOCK_BYTES):
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def chunks(self) -> Iterator[bytes]:
+        """The bytes, unpacked if they are gzip."""
+        cursor = _Cursor(self)
+        if self.read_at(0, 2) != b"\x1f\x8b":
+            yield from iter(lambda: cursor.read(limits.BLOCK_BYTES), b"")
+            return
+        try:
+            with gzip.GzipFile(fileobj=cursor) as file:
+                while chunk := file.read(limits.BLOCK_BYTES):
+                    if file.tell() > max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * cursor.offset):
+                        raise InputError(
+                            f"{self.name} unpacks to over {limits.GZIP_RATIO} times its size, the limit. "
+                            "If it is a real table, unpack it first."
+                        )
+                    yield chunk
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError(f"{self.name} is a cut-off or damaged gzip file. Copy it again.") from None
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, content: Content) -> None:
+        self.content, self.offset = content, 0
+
+    def read(self, size: int = -1) -> bytes:
+        chunk = self.content.read_at(self.offset, size)
+        self.offset += len(chunk)
+        return chunk
+
+
+def find_encoding(label: str | None) -> webencodings.Encoding:
+    """The encoding with this name on the web or in Python."""
+    label = label or "utf-8"
+    try:
+        b"\0\0\0\0".decode(label) if webencodings.lookup(label) is None else None
+        return webencodings.lookup(label) or webencodings.Encoding(label, codecs.lookup(label))
+    except (LookupError, ValueError):
+        raise InputError(
+            f'--encoding "{printable(label)}" is unknown. Try cp1252, shift_jis or utf-16le.'
+        ) from None
+
+
+def decode(name: str, chunks: Iterable[bytes], encoding: webencodings.Encoding) -> Iterator[bytes]:
+    """The text as UTF-8 with \\n line ends. A byte order mark overrules `encoding`."""
+    # Windows lets through the five bytes that Python's table for this code page leaves out.
+    errors = "replace" if encoding.name == "windows-1252" else "strict"
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    try:
+        for text in webencodings.iter_decode(chunks, encoding, errors)[0]:
+            yield newlines.decode(text).encode()
+        yield newlines.decode("", final=True).encode()
+    except UnicodeError:
+        raise InputError(f"{name} is not in the {encoding.name} encoding. {ENCODING_ADVICE}") from None
+
+
+class Window:
+    """The unread start of a text, which grows on demand. It ends on a whole line unless that is too large."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self.data, self.ended = b"", False
+        self._chunks, self._partial = chunks, b""
+
+    def grow(self) -> bool:
+        """Take in more text. False if there is none."""
+        while not self.ended:
+            chunk = next(self._chunks, None)
+            if chunk is None:
+                self.ended = True
+                self.data += self._partial + b"\n" if self._partial else b""
+                return bool(self._partial)
+            end = chunk.rfind(b"\n") + 1
+            if not end and len(self._partial) > limits.ROW_BYTES:
+                self.data, self._partial = self.data + self._partial, chunk
+                return True
+            if end:
+                self.data = b"".join([self.data, self._partial, memoryview(chunk)[:end]])
+                self._partial = chunk[end:]
+                return True
+            self._partial += chunk
+        return False
+
+    def drop(self, count: int) -> None:
+        self.data = self.data[count:]
+
+    def drop_line(self) -> None:
+        """Pass over a line of any length."""
+        while not (end := self.data.find(b"\n") + 1):
+            self.data = b""
+            if not self.grow():
+                return
+        self.drop(end)
