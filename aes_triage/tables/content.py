@@ -31,8 +31,8 @@ class Content:
     The file stays open, so every pass sees the same one even if another takes its name.
     """
 
-    def __init__(self, name: str, file: IO[bytes]) -> None:
-        self.name, self.file, self._lock = name, file, threading.Lock()
+    def __init__(self, name: str, file: IO[bytes], path: Path | None = None) -> None:
+        self.name, self.file, self.path, self._lock = name, file, path, threading.Lock()
         weakref.finalize(self, file.close)
 
     @classmethod
@@ -46,7 +46,7 @@ class Content:
     @classmethod
     def of_file(cls, name: str, path: Path) -> "Content":
         if path.is_file():
-            return cls(name, path.open("rb"))
+            return cls(name, path.open("rb"), path)
         with path.open("rb") as pipe:
             return cls.spool(name, pipe)
 

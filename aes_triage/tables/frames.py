@@ -57,7 +57,8 @@ class ParquetTable(FrameTable):
     def __init__(self, content: Content) -> None:
         self.name, self._content = content.name, content
         with self._readable():
-            self._scan = pl.scan_parquet(content.file)
+            source = content.path.absolute() if content.path else content.read_at(0, -1)
+            self._scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
             self.columns = self._scan.collect_schema().names()
         check_width(self.name, len(self.columns))
 
