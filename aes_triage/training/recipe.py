@@ -33,6 +33,8 @@ class Recipe:
     device: str = "auto"
     precision: str = "auto"
     """Of the exported graphs. `auto` takes the fastest that agrees with torch."""
+    head_learning_rate: float = 5e-4
+    """The heads start untrained, so they learn faster than the encoder."""
     patience: int = 2
     """Stop after this many epochs without a better validation loss."""
     pooling: str = "mean"
@@ -44,6 +46,8 @@ class Recipe:
     """Tell the heads how long the answer is."""
     tune_embeddings: bool = False
     """Fine-tune the table of token embeddings too."""
+    attention_dropout: bool = False
+    """Drop attention weights as in pretraining, which slows a CPU down."""
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -52,5 +56,6 @@ class Recipe:
         for name, least in LEAST.items():
             if getattr(self, name) is not None and getattr(self, name) < least:
                 raise InputError(f"--{name.replace('_', '-')} must be at least {least}.")
-        if not 0 < self.learning_rate < math.inf:
-            raise InputError("--learning-rate must be above 0, such as 5e-5.")
+        for name in ("learning_rate", "head_learning_rate"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise InputError(f"--{name.replace('_', '-')} must be above 0, such as 5e-5.")
