@@ -1,6 +1,6 @@
 """Every figure for one prompt."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,7 @@ def assess(
     tolerance: float = 0.0,
     raters: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    group_names: Sequence[str] | None = None,
     levels: ArrayLike | None = None,
     resamples: int = RESAMPLES,
     seed: int = 0,
@@ -59,8 +60,10 @@ def assess(
     """Compare a machine with people on one prompt's items, each of which has both scores.
 
     Ordered scores are in points, and right within `tolerance`. `levels` are the scale's, if known. NaN marks
-    a missing confidence, uncertainty or rating. The result is ready for JSON and does not depend on the
-    items' order: each of `FIGURES` (None if it is in `undefined`, with the reason), their 95% `intervals`,
+    a missing confidence, uncertainty or rating. `groups` holds names, or indexes into `group_names`.
+
+    The result is ready for JSON and does not depend on the items' order:
+    each of `FIGURES` (None if it is in `undefined`, with the reason), their 95% `intervals`,
     the ranking figures of the `uncertainties`, `groups`, `fitness` by criterion, and `unfit`.
     """
     h, m = (_floats(human), _floats(machine)) if ordered else class_indexes(human, machine)
@@ -88,7 +91,9 @@ def assess(
         for name, values in (uncertainties or {}).items()
     }
     scores = (h, m) if comparison else None
-    result["groups"] = {} if groups is None else by_group(np.asarray(groups)[order], right, scores)
+    result["groups"] = (
+        {} if groups is None else by_group(np.asarray(groups)[order], right, scores, group_names)
+    )
     result["fitness"] = judge_scores(result) if ordered else judge_labels(result)
     result["unfit"] = any(criterion["clearly_fails"] for criterion in result["fitness"].values())
     return result

@@ -28,13 +28,13 @@ class Comparison:
 
 
 def compare(human: Floats, machine: Floats, levels: ArrayLike | None = None) -> Comparison:
-    """Round to the given levels, or else to the step that the human scores show."""
+    """Round both to the given levels, or else the machine's to the step that the human scores show."""
     if levels is not None:
         values = np.asarray(levels, np.float64)
         given, wanted = (
             np.searchsorted((values[1:] + values[:-1]) / 2, x, "right") for x in (machine, human)
         )
-        return Comparison(values[given], _distance(values[given], human), _distance(given, wanted))
+        return Comparison(values[given], _distance(values[given], values[wanted]), _distance(given, wanted))
     step = find_step(human)
     if _multiples(machine, 0.5) and not np.isnan(step):
         step = find_step(np.concatenate([human, machine]))

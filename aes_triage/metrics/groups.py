@@ -1,5 +1,6 @@
 """Whether the machine treats groups of students alike."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def wilson(count: float, total: float) -> list[float]:
 
 
 def by_group(
-    groups: ArrayLike, right: Flags, scores: tuple[Floats, Floats] | None
+    groups: ArrayLike, right: Flags, scores: tuple[Floats, Floats] | None, titles: Sequence[str] | None
 ) -> dict[str, dict[str, Any]]:
     """Each group's error rate and, given the human and machine scores, its SMD, with 95% intervals."""
     names, group = distinct(groups)
@@ -37,7 +38,7 @@ def by_group(
             row["error"], intervals["error"] = float(wrong / size), wilson(wrong, size)
         if size >= MIN_GROUP and np.isfinite(smd):
             row["smd"], intervals["smd"] = float(smd), [float(smd - reach), float(smd + reach)]
-        table[str(name)] = row | {"intervals": intervals}
+        table[titles[name] if titles else str(name)] = row | {"intervals": intervals}
     return table
 
 

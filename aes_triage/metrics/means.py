@@ -25,6 +25,7 @@ def overall(prompts: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
             kind: {name: _mean(table[name] for table in tables) for name in tables[0]}
             for kind, tables in _gather(results, "uncertainties").items()
         },
+        "groups": {name: _group(rows) for name, rows in _gather(results, "groups").items()},
         "fitness": {name: _tally(verdicts) for name, verdicts in _gather(results, "fitness").items()},
         "unfit": any(result["unfit"] for result in results),
     }
@@ -42,6 +43,17 @@ def _interval(name: str, results: list[dict[str, Any]]) -> list[float] | None:
     total = math.fsum(result[name] for result in results)
     below, above = (math.hypot(*(r["intervals"][name][side] - r[name] for r in results)) for side in (0, 1))
     return [(total - below) / len(results), (total + above) / len(results)]
+
+
+def _group(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """One group's means over the prompts in which it is large enough to show."""
+    defined = {name: [row for row in rows if row[name] is not None] for name in ("error", "smd")}
+    return {
+        "items": sum(row["items"] for row in rows),
+        "masked": all(row["masked"] for row in rows),
+        **{name: _mean(row[name] for row in rows) for name in defined},
+        "intervals": {name: bounds for name in defined if (bounds := _interval(name, defined[name]))},
+    }
 
 
 def _reason(name: str, results: list[dict[str, Any]]) -> str:

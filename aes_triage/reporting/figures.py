@@ -88,6 +88,9 @@ def notes(quality: dict[str, Any]) -> Iterator[str]:
     def where(names: list[str]) -> str:
         return f" for prompt{'s' * (len(names) > 1)} {some(names)}" if any(names) else ""
 
+    for lack, rows in quality.get("left_out", {}).items():
+        if rows:
+            yield f"Left out: {rows:,} row{'s' * (rows > 1)} with {lack.replace('_', ' ')}."
     gaps: dict[str, dict[str, list[str]]] = {}
     for name, figure in shown(FIGURES, quality).items():
         for prompt, result in prompts.items():

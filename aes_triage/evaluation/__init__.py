@@ -1,0 +1,1 @@
+"""From any scorer's table, or a run folder, to the samples that `evaluate` assesses."""
