@@ -1,0 +1,1 @@
+"""Scoring files without anyone watching: chunks, resuming, inboxes and clusters."""

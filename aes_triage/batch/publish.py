@@ -1,0 +1,75 @@
+"""The second pass over a run: from its chunks and a policy to the files that people read."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from aes_triage.decisions.decide import decide
+from aes_triage.decisions.reasons import UNSCORED
+from aes_triage.decisions.yardstick import Yardstick
+from aes_triage.files import checksum
+from aes_triage.runs.record import write_json
+from aes_triage.runs.report import build_report
+from aes_triage.runs.review import write_review
+from aes_triage.runs.run import Run, write_frame
+from aes_triage.runs.scores import UNCERTAINTIES, chunk_columns, scores_of
+from aes_triage.tables import write_table
+
+NARROW = ["prompt", "level", "guard", "length", *UNCERTAINTIES]
+"""The columns of the chunks that are held for the whole run at once."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    decisions: pl.DataFrame
+    """The columns that `Run.items` adds to the chunks."""
+    report: dict[str, Any]
+
+    @property
+    def to_review(self) -> pl.Series:
+        return (self.decisions["reason"].is_not_null() | self.decisions["audit"]).arg_true()
+
+
+def apply_policy(run: Run) -> Outcome:
+    """Decide every item under the run's latest policy. Nothing is written."""
+    record, policy = run.record, run.record.policy
+    yardstick = Yardstick(run.prompts, policy)
+    blocks = run.blocks([*NARROW, "probabilities", "human", "problem", "id", "group"])
+    items = pl.concat(_narrow(block, yardstick) for block in blocks)
+    yardstick.check(items["prompt"].drop_nulls().unique())
+    unfit = [] if policy.allow_unfit else record.unfit
+    decisions = decide(items, run.held_out(yardstick), policy, unfit, record.reading.checksum)
+    items = items.hstack(decisions.items).with_columns(
+        repeated_id=pl.col("id").is_duplicated() & pl.col("id").is_not_null(),
+        decision=pl.when(pl.col("reason").is_null()).then(pl.lit("accept")).otherwise(pl.lit("defer")),
+        scored=~pl.col("reason").is_in(list(UNSCORED)).fill_null(False),
+    )
+    report = build_report(items, decisions, yardstick, record)
+    return Outcome(items.drop(*NARROW, "id", "group", "unreadable").with_row_index("row"), report)
+
+
+def _narrow(block: pl.DataFrame, yardstick: Yardstick) -> pl.DataFrame:
+    hashed = pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash())
+    narrow = block.select(
+        *NARROW, pl.col("group").cast(pl.Categorical), id=hashed, unreadable=pl.col("problem").is_not_null()
+    )
+    return narrow.hstack(yardstick.measure(block))
+
+
+def publish(run: Run, outcome: Outcome, to_review: pl.Series | None) -> Path | None:
+    """Write the results, then mark the run finished. Returns the review file, if one was asked for."""
+    write_frame(outcome.decisions, run.kept("decisions.parquet"))
+    blocks = run.blocks(chunk_columns(run.record), outcome.decisions)
+    write_table(
+        (scores_of(block.lazy(), run.record).collect() for block in blocks), run.scores_path, exact=("id",)
+    )
+    review = None if to_review is None else write_review(run, to_review)
+    if review:
+        run.record.reviews[review.name] = checksum(review)
+    write_json(outcome.report, run.folder / "report.json")
+    run.record.finished = datetime.now(UTC).isoformat(timespec="seconds")
+    run.record.save(run.folder)
+    return review

@@ -1,0 +1,1 @@
+"""Which scores to accept: policies, certificates, drift and the audit."""
