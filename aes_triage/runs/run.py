@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,6 +29,11 @@ class Run:
 
     folder: Path
     record: Record = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        """The folder's name: while `score` still works in a hidden one, the name that it will get."""
+        return re.sub(r"^\.(.+)\.partial$", r"\1", self.folder.resolve().name)
 
     @property
     def prompts(self) -> list[Prompt]:
