@@ -88,9 +88,9 @@ def _feed(windows: Windows, extra: Inputs, rows: Rows) -> Inputs:
     return windows.inputs(rows) | {name: values[rows] for name, values in extra.items()}
 
 
-def open_runner(graph: Path | bytes, device: str) -> CpuRunner | GpuRunner:
-    """`cuda` takes every visible GPU, and `cuda:N` one."""
-    if device == "cpu":
+def open_runner(graph: Path | bytes, precision: str, device: str) -> CpuRunner | GpuRunner:
+    """`cuda` takes every visible GPU, and `cuda:N` one. An int8 graph takes no padding, so it stays on the CPU."""
+    if device == "cpu" or precision == "int8":
         return CpuRunner(graph)
     cards = [f"cuda:{card}" for card in range(cuda_devices())] if device == "cuda" else []
     return GpuRunner([open_session(graph, card) for card in cards or [device]])

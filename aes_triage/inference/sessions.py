@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
 FATAL_ONLY = 4
+SLOWER_ON_A_CPU = ["SkipLayerNormFusion"]
 
 
 class NoCudaError(InputError):
@@ -78,7 +79,7 @@ def open_session(graph: Path | bytes, device: str = "cpu") -> "InferenceSession"
     # Memory patterns are planned for each input shape, and nearly every call has a new one.
     options.enable_mem_pattern = False
     if device == "cpu":
-        return ort.InferenceSession(graph, options, providers=[CPU])
+        return ort.InferenceSession(graph, options, providers=[CPU], disabled_optimizers=SLOWER_ON_A_CPU)
     if not cuda_devices():
         raise NoCudaError("No CUDA device was found. Check the NVIDIA driver, or pass --device cpu.")
     ort.preload_dlls()

@@ -24,8 +24,8 @@ class Recipe:
     """A Hugging Face name or a folder. Without one, the language of the answers decides."""
     members: int | None = None
     """Networks in an ensemble (5), or posterior draws of a single network's heads (16)."""
-    epochs: int = 4
-    learning_rate: float = 1e-4
+    epochs: int = 3
+    learning_rate: float = 5e-5
     batch_size: int = 8
     max_tokens: int = 128
     """The size of a window. Longer answers take several."""

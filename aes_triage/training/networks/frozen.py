@@ -22,6 +22,7 @@ from aes_triage.training.networks import sources
 
 WINDOW = 128
 GRAPH = "encoder.onnx"
+CACHE_FORMAT = 1
 CHECKED_TEXTS = 8
 LEAST_COSINE = {"int8": 0.95, "fp16": 0.999, "fp32": 0.9999}
 
@@ -69,19 +70,20 @@ def _cache_key(encoder: str, layers: Sequence[int], precision: str) -> str:
         weights.stat().st_mtime_ns,
         sources.read_config(encoder),
     ]
-    return hashlib.sha256(json.dumps([__version__, identity, list(layers), precision]).encode()).hexdigest()[
-        :24
-    ]
+    return hashlib.sha256(
+        json.dumps([__version__, CACHE_FORMAT, identity, list(layers), precision]).encode()
+    ).hexdigest()[:24]
 
 
 def _export(encoder: str, layers: Sequence[int], precision: str, reader: Reader, texts: list[str]) -> bytes:
     with needs_extra("train", "Exporting an encoder", ", or pass --encoder none"):
-        from aes_triage.training.networks.graphs import convert, fuse
+        from aes_triage.training.networks.graphs import Traced
+        from aes_triage.training.networks.int8 import made_up_sample
         from aes_triage.training.networks.pooled import Pooled, load_encoder
 
         log.info(f"Exporting {encoder} in {precision}. Later runs take it from {_cache_folder()}.")
         pooled = Pooled(load_encoder(encoder), layers=layers)  # The tracer drops the layers that go unused.
-        graph = convert(fuse(pooled), precision).SerializeToString()
+        graph = Traced(pooled).convert(precision, made_up_sample(reader)).SerializeToString()
     windows = reader.cut([ids[: 2 * WINDOW] for ids in reader.token_ids(texts[:CHECKED_TEXTS])])
     expected, found = pooled.embed(windows), CpuRunner(graph).run(windows, {})
     cosines = np.vecdot(expected, found) / np.linalg.norm(expected, axis=1) / np.linalg.norm(found, axis=1)

@@ -12,24 +12,36 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from aes_triage.errors import TriageError
+from aes_triage.errors import InputError, TriageError
 from aes_triage.inference.runner import OUTPUT
 from aes_triage.inference.sessions import runtime
+from aes_triage.inference.windows import Windows
+from aes_triage.training.networks.int8 import quantize
 from aes_triage.training.networks.pooled import Pooled
 
-runtime()
-
 OPSET = 18
-ATTENTION = ("Attention", "MultiHeadAttention")
+MOST_WEIGHTS = 500_000_000
+"""An ONNX file holds up to 2 GB."""
 UNFUSED_TYPES = ("modernbert",)
 """ONNX Runtime's optimizer has no pattern for their attention."""
+HEADS = f"""
+heads (float[windows, width] vectors, float[windows, 1] length, int64[windows] prompt)
+    => (float[windows, outputs] {OUTPUT}) <int64 first = {{0}}> {{
+    features = Concat <axis = 1> (vectors, length)
+    which = Gather (prompt, first)
+    weights = Gather (head_weights, which)
+    biases = Gather (head_biases, which)
+    {OUTPUT} = Gemm (features, weights, biases)
+}}"""
 
 
 @contextmanager
 def _quietly() -> Iterator[None]:
     """The tracer and ONNX Runtime's tools warn, through the root logger too, of what no user can change."""
+    runtime()
     level = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -37,6 +49,53 @@ def _quietly() -> Iterator[None]:
             yield
     finally:
         logging.disable(level)
+
+
+class Traced:
+    """An encoder as Optimum exports it, from which each precision is made."""
+
+    def __init__(self, pooled: Pooled) -> None:
+        if sum(weight.numel() for weight in pooled.parameters()) > MOST_WEIGHTS:
+            raise InputError("An encoder of over 500 million weights cannot be exported. Pass a smaller one.")
+        self.config = pooled.config
+        self.layers: int = max(pooled.layers, default=self.config.num_hidden_layers)
+        with _quietly(), TemporaryDirectory() as scratch:
+            _trace(pooled, path := Path(scratch) / "traced.onnx")
+            self.graph = onnx.load(path)
+
+    def convert(self, precision: str, sample: Windows) -> onnx.ModelProto:
+        """The fused graph in `fp32`, `fp16` or `int8`. Its output is fp32 in each.
+
+        The int8 graph takes no padding, and suits its ranges to the windows of `sample`.
+        """
+        with _quietly():
+            fused = self._fuse(for_int8=precision == "int8")
+            if precision == "fp16":
+                fused.convert_float_to_float16(keep_io_types=True)
+            elif precision == "int8":
+                _streamline(fused)
+            fused.topological_sort()
+        return quantize(fused.model, sample) if precision == "int8" else fused.model
+
+    def _fuse(self, for_int8: bool) -> Any:
+        from onnxruntime.transformers.fusion_options import FusionOptions
+        from onnxruntime.transformers.optimizer import optimize_by_fusion
+
+        options = FusionOptions("bert")
+        options.enable_embed_layer_norm = False
+        # MultiHeadAttention leaves the projections outside, as plain products to quantize.
+        options.use_multi_head_attention = for_int8
+        options.enable_bias_skip_layer_norm = not for_int8
+        heads, width = self.config.num_attention_heads, self.config.hidden_size
+        fused = optimize_by_fusion(deepcopy(self.graph), "bert", heads, width, options)
+        fused.model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+        count = sum(node.op_type.endswith("Attention") for node in fused.nodes())
+        if count != self.layers and self.config.model_type not in UNFUSED_TYPES:
+            raise TriageError(
+                f"ONNX Runtime fused the attention of {count} of the encoder's {self.layers} layers. "
+                "Install the versions of the train extra, or pass another --encoder."
+            )
+        return fused
 
 
 def _trace(pooled: Pooled, path: Path) -> None:
@@ -58,85 +117,35 @@ def _trace(pooled: Pooled, path: Path) -> None:
     export_pytorch(pooled.cpu(), PooledConfig(pooled.config), OPSET, path)
 
 
-def fuse(pooled: Pooled) -> onnx.ModelProto:
-    """Export through Optimum, and fuse attention, layer normalization and GELU. The graph is fp32."""
-    with _quietly(), TemporaryDirectory() as scratch:
-        from onnxruntime.transformers.fusion_options import FusionOptions
-        from onnxruntime.transformers.optimizer import optimize_by_fusion
+def _streamline(fused: Any) -> None:
+    """Suit a graph to one unpadded window on a CPU.
 
-        _trace(pooled, path := Path(scratch) / "traced.onnx")
-        options = FusionOptions("bert")
-        options.enable_embed_layer_norm = False
-        config = pooled.config
-        fused = optimize_by_fusion(
-            onnx.load(path), "bert", config.num_attention_heads, config.hidden_size, options
+    Attention needs no mask then, and SkipLayerNormalization is several times slower than its two parts.
+    """
+    for node in fused.get_nodes_by_op_type("MultiHeadAttention"):
+        del node.input[4:]
+    for node in fused.get_nodes_by_op_type("SkipLayerNormalization"):
+        total = node.output[3] if len(node.output) > 3 else f"{node.output[0]}_sum"
+        epsilon = helper.get_node_attr_value(node, "epsilon")
+        fused.add_node(helper.make_node("Add", node.input[:2], [total]))
+        fused.add_node(
+            helper.make_node("LayerNormalization", [total, *node.input[2:]], node.output[:1], epsilon=epsilon)
         )
-        fused.topological_sort()
-    fused.model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    count = sum(node.op_type in ATTENTION for node in fused.model.graph.node)
-    layers = max(pooled.layers, default=config.num_hidden_layers)
-    if count != layers and config.model_type not in UNFUSED_TYPES:
-        raise TriageError(
-            f"ONNX Runtime fused the attention of {count} of the encoder's {layers} layers. "
-            "Install the versions of the train extra, or pass another --encoder."
-        )
-    return fused.model
+        fused.remove_node(node)
+    fused.prune_graph(allow_remove_graph_inputs=False)
 
 
-def convert(fused: onnx.ModelProto, precision: str) -> onnx.ModelProto:
-    """A copy of the graph in `fp32`, `fp16`, `int8` or `int8-blocks`. Its output stays fp32."""
-    graph = deepcopy(fused)
-    with _quietly():
-        if precision == "fp16":
-            return _to_fp16(graph)
-        if precision == "fp32":
-            return graph
-        _halve_tables(graph)
-        return _to_int8(graph) if precision == "int8" else _to_int8_blocks(graph)
-
-
-def _to_fp16(graph: onnx.ModelProto) -> onnx.ModelProto:
-    from onnxruntime.transformers.onnx_model import OnnxModel
-
-    model = OnnxModel(graph)
-    model.convert_float_to_float16(keep_io_types=True)
-    model.topological_sort()
-    return model.model
-
-
-def _halve_tables(graph: onnx.ModelProto) -> None:
-    """Store embedding tables in fp16. They are much of the file, and int8 would cost accuracy for no speed."""
-    tables = {tensor.name: tensor for tensor in graph.graph.initializer if len(tensor.dims) == 2}
-    for place, node in reversed(list(enumerate(graph.graph.node))):
-        table = tables.get(node.input[0]) if node.op_type == "Gather" else None
-        if table is not None and table.data_type == onnx.TensorProto.FLOAT:
-            table.CopyFrom(
-                numpy_helper.from_array(numpy_helper.to_array(table).astype(np.float16), table.name)
-            )
-            rows, node.output[0] = node.output[0], f"{node.output[0]}_fp16"
-            cast = helper.make_node("Cast", [node.output[0]], [rows], to=onnx.TensorProto.FLOAT)
-            graph.graph.node.insert(place + 1, cast)
-
-
-def _to_int8(graph: onnx.ModelProto) -> onnx.ModelProto:
-    """Weights keep to seven bits, so that products cannot saturate on a CPU without VNNI."""
-    from onnxruntime.quantization import quantize_dynamic
-
-    with TemporaryDirectory() as scratch:
-        quantize_dynamic(
-            graph,
-            path := Path(scratch) / "int8.onnx",
-            op_types_to_quantize=["MatMul", "Attention"],
-            per_channel=True,
-            reduce_range=True,
-            extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
-        )
-        return onnx.load(path)
-
-
-def _to_int8_blocks(graph: onnx.ModelProto) -> onnx.ModelProto:
-    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
-
-    quantizer = MatMulNBitsQuantizer(graph, bits=8, block_size=128, is_symmetric=True, accuracy_level=4)
-    quantizer.process()
-    return quantizer.model.model
+def add_heads(encoder: onnx.ModelProto, heads: NDArray[np.float32]) -> None:
+    """Put heads (prompts x features x anything) at the end of an encoder's graph. They stay in fp32."""
+    graph, tail = encoder.graph, onnx.parser.parse_graph(HEADS)
+    last = next(node for node in graph.node if OUTPUT in node.output)
+    last.output[0] = tail.input[0].name
+    flat = heads.reshape(*heads.shape[:2], -1)
+    weights = {"head_weights": flat[:, :-1], "head_biases": flat[:, -1]}
+    graph.initializer.extend(
+        [*tail.initializer, *(numpy_helper.from_array(v, k) for k, v in weights.items())]
+    )
+    graph.node.extend(tail.node)
+    graph.input.extend(tail.input[1:])
+    graph.output[0].CopyFrom(tail.output[0])
+    del graph.value_info[:]

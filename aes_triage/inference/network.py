@@ -1,0 +1,98 @@
+"""A fine-tuned network, or an ensemble of them, on ONNX Runtime.
+
+Each member's heads give a row of outputs: the regression estimate before its sigmoid, the log of its
+variance, and a logit for each level. Heads are linear, so a graph applies them to each window, and
+the mean over an answer's windows equals the heads applied to the answer's mean vector.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aes_triage.inference.runner import open_runner
+from aes_triage.inference.windows import Reader, Windows
+from aes_triage.probability.calibration import softmax
+from aes_triage.probability.raw import Raw
+
+LOCATION, LOG_VARIANCE, LOGITS = 0, 1, 2
+LOG_VARIANCE_RANGE = (-12.0, 2.0)
+TYPICAL_LOG_LENGTH = 5.0
+
+Floats = NDArray[np.floating]
+
+
+class Network:
+    """What `build` or `export` wrote to `folder`. Thread-safe; it works on the calling thread."""
+
+    def __init__(self, folder: Path, spec: dict[str, Any], device: str = "cpu") -> None:
+        self.spec = spec
+        self._reader = Reader.load(folder, spec["reader"])
+        self._runners = [open_runner(folder / file, spec["precision"], device) for file in spec["files"]]
+        self.block_chars = self._runners[0].block_chars
+        """How much text a call should get."""
+
+    def predict(self, prompt: int, texts: list[str]) -> Raw:
+        """Every member's output for answers to one prompt."""
+        return to_raw(self.outputs(prompt, texts), self.spec["heads"], self.spec["positions"][prompt])
+
+    def outputs(self, prompt: int, texts: list[str]) -> Floats:
+        """Items x members x the heads' outputs."""
+        width = LOGITS + max(map(len, self.spec["positions"]))
+        if not texts:
+            return np.empty((0, self.spec["members"], width), np.float32)
+        windows = self._reader.read(texts)
+        extra = head_inputs(windows, np.full(len(texts), prompt))
+        parts = [runner.run(windows, extra) for runner in self._runners]
+        return np.concatenate(parts, axis=1).reshape(len(texts), -1, width)
+
+
+def log_length(windows: Windows) -> NDArray[np.float32]:
+    """What the heads know of each answer's length, which a mean over tokens hides."""
+    return (np.log1p(windows.tokens) - TYPICAL_LOG_LENGTH).astype(np.float32)
+
+
+def head_inputs(windows: Windows, prompts: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
+    """What the heads take beside the tokens. The windows of one call to a graph must share their prompt."""
+    inputs = {"length": log_length(windows)[:, None], "prompt": prompts.astype(np.int64)}
+    return {name: np.repeat(values, windows.counts, axis=0) for name, values in inputs.items()}
+
+
+def sigmoid(values: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(values / 2)
+
+
+def to_raw(outputs: Floats, heads: str, positions: list[float]) -> Raw:
+    """Read the outputs of `hybrid`, `classifier` or `regressor` heads. `positions` are levels on 0..1."""
+    location = sigmoid(outputs[..., LOCATION])
+    if heads == "regressor":
+        spread = np.exp(outputs[..., LOG_VARIANCE].clip(*LOG_VARIANCE_RANGE) / 2)
+        return Raw(location, _log_masses(location, spread, np.array(positions)))
+    return Raw(location if heads == "hybrid" else None, outputs[..., LOGITS : LOGITS + len(positions)])
+
+
+def _log_masses(mean: Floats, spread: Floats, positions: Floats) -> Floats:
+    """The log of a Gaussian's mass nearest to each level, exact far into both tails."""
+    from scipy.special import log_ndtr
+
+    cuts = np.r_[-np.inf, (positions[1:] + positions[:-1]) / 2, np.inf]
+    edges = (cuts - mean[..., None]) / spread[..., None]
+    low, high = edges[..., :-1], edges[..., 1:]
+    near, far = log_ndtr(np.minimum(high, -low)), log_ndtr(np.minimum(low, -high))
+    return (near + np.log(-np.expm1(far - near))).astype(np.float32)
+
+
+def paper_prediction(outputs: Floats, heads: str, positions: list[float]) -> tuple[NDArray[np.intp], Floats]:
+    """Each item's level and uncalibrated confidence as Takahashi and Uto define them, over the members' mean.
+
+    The regressor's confidence is minus its variance.
+    """
+    probabilities = softmax(outputs[..., LOGITS : LOGITS + len(positions)]).mean(axis=1)
+    if heads == "classifier":
+        return probabilities.argmax(axis=1), probabilities.max(axis=1)
+    location = sigmoid(outputs[..., LOCATION]).mean(axis=1)
+    levels = np.abs(location[:, None] - positions).argmin(axis=1)
+    if heads == "regressor":
+        return levels, -np.exp(outputs[..., LOG_VARIANCE]).mean(axis=1)
+    return levels, probabilities[np.arange(len(levels)), levels]

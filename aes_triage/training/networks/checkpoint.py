@@ -1,0 +1,141 @@
+"""A fine-tuning run on disk: safetensors and JSON, with no text and no token ids.
+
+checkpoint.json       the recipe, the prompts, and salted hashes of the answers that were used
+tokenizer.json
+member-0/             a finished network: a Hugging Face encoder folder, and its heads
+member-1.safetensors  the progress of an unfinished one
+draws.safetensors     a single network's posterior draws
+distilled/            an ensemble as one network, once `export --distil` has made it
+"""
+
+import hashlib
+import json
+import secrets
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from aes_triage.errors import InputError
+from aes_triage.files import checksum, whole_folder
+from aes_triage.inference.model import Prompt
+from aes_triage.inference.windows import Reader
+from aes_triage.scale import Scale
+from aes_triage.text.tokens import prepare
+from aes_triage.training.examples import Examples
+from aes_triage.training.networks import sources
+from aes_triage.training.recipe import Recipe
+
+FORMAT = 1
+INDEX = "checkpoint.json"
+ENSEMBLE_MEMBERS = 5
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    recipe: Recipe
+    prompts: list[Prompt]
+    fingerprint: str
+    """Of the data, the recipe and the encoder. A run resumes only where it matches."""
+    reading: dict[str, Any]
+    salt: str
+    used: dict[str, list[str]]
+    """The hashes of the answers that had the role `fit`, and `stop`."""
+
+    @property
+    def heads(self) -> str:
+        """`hybrid`, `classifier` or `regressor`."""
+        if self.recipe.method != "ensemble":
+            return self.recipe.method
+        return "hybrid" if all(prompt.scale.ordered for prompt in self.prompts) else "classifier"
+
+    @property
+    def networks(self) -> list[Path]:
+        count = (self.recipe.members or ENSEMBLE_MEMBERS) if self.recipe.method == "ensemble" else 1
+        return [self.folder / f"member-{index}" for index in range(count)]
+
+    @property
+    def draws(self) -> Path:
+        return self.folder / "draws.safetensors"
+
+    @property
+    def distilled(self) -> Path:
+        return self.folder / "distilled"
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(prompt.scale) for prompt in self.prompts]
+
+    @property
+    def finished(self) -> bool:
+        trained = all(network.is_dir() for network in self.networks)
+        return trained and (self.recipe.method == "ensemble" or self.draws.is_file())
+
+    def reader(self) -> Reader:
+        return Reader.load(self.folder, self.reading)
+
+    def roles(self, rows: pl.DataFrame) -> pl.Series:
+        """The role that each row's answer had in training; `calibrate` for one that had no part in it."""
+        known = {digest: role for role in ("stop", "fit") for digest in self.used[role]}
+        return pl.Series(
+            "role", [known.get(digest, "calibrate") for digest in _hashes(rows, self.salt)], pl.String
+        )
+
+
+def _hashes(rows: pl.DataFrame, salt: str) -> list[str]:
+    """Case, spacing and punctuation do not make an answer new."""
+    letters = (
+        pl.Series(prepare(rows["text"].to_list()), dtype=pl.String)
+        .str.to_lowercase()
+        .str.replace_all(r"\W", "")
+    )
+    keys = (f"{salt} {prompt} {text}" for prompt, text in zip(rows["prompt"], letters, strict=True))
+    return [hashlib.sha256(key.encode()).hexdigest()[:12] for key in keys]
+
+
+def _fingerprint(examples: Examples, recipe: Recipe, encoder: str, reader: Reader) -> str:
+    settings = asdict(replace(recipe, encoder=None, device="auto", precision="auto"))
+    scales = [(prompt.name, asdict(prompt.scale)) for prompt in examples.prompts]
+    weights = checksum(sources.need_file(encoder, sources.WEIGHTS))
+    digest = hashlib.sha256(
+        json.dumps([FORMAT, settings, scales, weights, sources.read_config(encoder)]).encode()
+    )
+    digest.update(reader.tokenizer.to_str().encode())
+    for rows in examples.having("fit", "stop").select("text", "prompt", "level", "role").iter_slices():
+        digest.update(json.dumps(rows.rows()).encode())
+    return digest.hexdigest()
+
+
+def start_checkpoint(folder: Path, examples: Examples, recipe: Recipe, encoder: str) -> Checkpoint:
+    """The checkpoint of this very run if `folder` holds it, or else a new one. Another is set aside."""
+    reader = sources.open_reader(encoder, recipe.max_tokens, recipe.truncate)
+    fingerprint = _fingerprint(examples, recipe, encoder, reader)
+    if (folder / INDEX).is_file() and (earlier := load_checkpoint(folder)).fingerprint == fingerprint:
+        return earlier
+    salt = secrets.token_hex(16)
+    used = {role: sorted(set(_hashes(examples.having(role), salt))) for role in ("fit", "stop")}
+    prompts = [replace(prompt, limits={}) for prompt in examples.prompts]
+    with whole_folder(folder) as partial:
+        recipe = replace(recipe, encoder=encoder)
+        checkpoint = Checkpoint(folder, recipe, prompts, fingerprint, reader.save(partial), salt, used)
+        fields = {name: value for name, value in asdict(checkpoint).items() if name != "folder"}
+        (partial / INDEX).write_text(json.dumps({"format": FORMAT, **fields}))
+    return checkpoint
+
+
+def load_checkpoint(folder: Path) -> Checkpoint:
+    if not (folder / INDEX).is_file():
+        raise InputError(
+            f"{folder} is not a checkpoint: it has no {INDEX}. Fine-tuning writes one beside its model, "
+            "such as exported_models/default.checkpoint."
+        )
+    try:
+        fields = json.loads((folder / INDEX).read_bytes())
+        if fields.pop("format") > FORMAT:
+            raise InputError(f"{folder} was written by a newer aes-triage. Upgrade aes-triage.")
+        prompts = [Prompt(**p | {"scale": Scale.from_json(p["scale"])}) for p in fields.pop("prompts")]
+        return Checkpoint(folder, Recipe(**fields.pop("recipe")), prompts, **fields)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder / INDEX} is damaged. Copy the checkpoint again, or delete it.") from error

@@ -1,0 +1,81 @@
+"""Training every network of a run into its checkpoint."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from safetensors.numpy import save_file
+
+from aes_triage.errors import InputError
+from aes_triage.files import whole_file, whole_folder
+from aes_triage.progress import log
+from aes_triage.training.examples import Examples
+from aes_triage.training.networks.answers import Answers
+from aes_triage.training.networks.checkpoint import Checkpoint, start_checkpoint
+from aes_triage.training.networks.fitting import Course, Fitting
+from aes_triage.training.networks.hardware import choose_device, number_format
+from aes_triage.training.networks.language import choose_encoder
+from aes_triage.training.networks.member import Member
+from aes_triage.training.networks.posterior import draw_heads
+from aes_triage.training.recipe import Recipe
+
+DRAWS = 16
+
+
+def fine_tune(examples: Examples, recipe: Recipe, folder: Path) -> Checkpoint:
+    """Train what the checkpoint in `folder` still lacks."""
+    _check(examples, recipe)
+    device = choose_device(recipe.device)
+    encoder = choose_encoder(recipe.encoder, examples.rows["text"].to_list())
+    checkpoint = start_checkpoint(folder, examples, recipe, encoder)
+    if checkpoint.finished:
+        log.info(f"{folder} holds this very run, finished, so nothing is trained again.")
+        return checkpoint
+    reader = checkpoint.reader()
+    fit, stop = (Answers.read(examples.having(role), examples.prompts, reader) for role in ("fit", "stop"))
+    course = Course(recipe, encoder, checkpoint.heads, checkpoint.sizes, fit, stop, device)
+    log.info(f"Fine-tuning on {len(fit):,} answers, on {device.type} in {str(number_format(device))[6:]}.")
+    if recipe.truncate:
+        log.warning(f"Only the first {recipe.max_tokens} tokens of an answer are read, in scoring too.")
+    try:
+        _train_networks(checkpoint, course)
+    except torch.OutOfMemoryError as error:
+        raise InputError("The GPU ran out of memory. Pass a smaller --batch-size.") from error
+    if recipe.method != "ensemble":
+        _draw_members(checkpoint, course)
+    return checkpoint
+
+
+def _check(examples: Examples, recipe: Recipe) -> None:
+    if recipe.encoder == "none":
+        raise InputError(f"--method {recipe.method} fine-tunes an encoder. Name one, or pass --method bayes.")
+    if recipe.method in ("hybrid", "regressor") and not all(p.scale.ordered for p in examples.prompts):
+        raise InputError(
+            f"--method {recipe.method} needs ordered scores. For labels, pass --method classifier."
+        )
+
+
+def _train_networks(checkpoint: Checkpoint, course: Course) -> None:
+    for index, network in enumerate(checkpoint.networks):
+        progress = network.with_suffix(".safetensors")
+        if not network.is_dir():
+            fitting = Fitting(course, index, progress)
+            member = fitting.run(f"Network {index + 1} of {len(checkpoint.networks)}")
+            with whole_folder(network) as partial:
+                member.save(partial)
+                (partial / "history.json").write_text(json.dumps(asdict(fitting.history)))
+        progress.unlink(missing_ok=True)
+
+
+def _draw_members(checkpoint: Checkpoint, course: Course) -> None:
+    recipe = course.recipe
+    member = Member.load(checkpoint.networks[0], recipe).to(course.device)
+    heads, features = (
+        part.detach().cpu().double().numpy() for part in (member.heads, member.features(course.fit.windows))
+    )
+    draws = draw_heads(
+        heads, features, course.fit, course.heads, course.sizes, recipe.members or DRAWS, recipe.seed
+    )
+    with whole_file(checkpoint.draws) as partial:
+        save_file({"heads": draws}, partial)
