@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from aes_triage.errors import InputError
 from aes_triage.progress import printable
@@ -54,30 +53,3 @@ def listed(columns: Sequence[str]) -> str:
 def check_width(name: str, width: int) -> None:
     if width > limits.COLUMNS:
         raise InputError(f"{name} has over {limits.COLUMNS:,} columns, the limit. Remove those not needed.")
-
-
-def header_rank(rows: Sequence[Sequence[str]], expect: Collection[str]) -> tuple[tuple[int, ...], int]:
-    """How much the likeliest row looks like a header, and its index.
-
-    The header has the most known names. Failing any, it is the first row of the usual width, as titles are narrower.
-    """
-    known = KNOWN | set(map(fold, expect))
-    filled = [[cell for cell in row[: limits.COLUMNS + 1] if cell.strip()] for row in rows]
-    usual = max(Counter(len(row) for row in filled if row).most_common(1), default=(0, 0))[0]
-    ranks = [(len(known.intersection(map(fold, row))), min(len(row), usual)) for row in filled]
-    return max(ranks), ranks.index(max(ranks))
-
-
-def name_columns(header: Sequence[str]) -> dict[str, int]:
-    """The place of each named column. Duplicates become "text (1)" and "text (2)"."""
-    names = [cell.strip().lstrip("\ufeff") for cell in header]
-    totals, seen = Counter(names), Counter[str]()
-    places: dict[str, int] = {}
-    for place, name in enumerate(names):
-        unique = name
-        while totals[unique] > 1 or (unique != name and unique in totals):
-            seen[name] += 1
-            unique = f"{name} ({seen[name]})"
-        if name:
-            places[unique] = place
-    return places

@@ -10,19 +10,16 @@ import threading
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
+import polars as pl
 import webencodings
 
 from aes_triage.errors import InputError
 from aes_triage.progress import printable
 from aes_triage.tables import limits
-
-ENCODING_ADVICE = (
-    'Save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding: '
-    "--encoding cp1252 (Western Windows), shift_jis (Japanese Windows), utf-16le, ..."
-)
 
 
 class Content:
@@ -93,26 +90,59 @@ class _Cursor(io.RawIOBase):
 def find_encoding(label: str | None) -> webencodings.Encoding:
     """The encoding with this name on the web or in Python."""
     label = label or "utf-8"
+    if encoding := webencodings.lookup(label):
+        return encoding
     try:
-        b"\0\0\0\0".decode(label) if webencodings.lookup(label) is None else None
-        return webencodings.lookup(label) or webencodings.Encoding(label, codecs.lookup(label))
+        "a".encode(label)  # refuses codecs that are not for text, such as "zip"
     except (LookupError, ValueError):
-        raise InputError(
-            f'--encoding "{printable(label)}" is unknown. Try cp1252, shift_jis or utf-16le.'
-        ) from None
+        raise InputError(f'--encoding "{printable(label)}" is unknown. Try cp1252 or shift_jis.') from None
+    return webencodings.Encoding(label, codecs.lookup(label))
 
 
-def decode(name: str, chunks: Iterable[bytes], encoding: webencodings.Encoding) -> Iterator[bytes]:
+def decode(
+    chunks: Iterable[bytes], encoding: webencodings.Encoding, errors: str = "strict"
+) -> Iterator[bytes]:
     """The text as UTF-8 with \\n line ends. A byte order mark overrules `encoding`."""
-    # Windows lets through the five bytes that Python's table for this code page leaves out.
-    errors = "replace" if encoding.name == "windows-1252" else "strict"
+    if encoding.name == "windows-1252":
+        errors = "replace"  # Windows lets through five bytes that Python's table leaves out.
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    try:
-        for text in webencodings.iter_decode(chunks, encoding, errors)[0]:
-            yield newlines.decode(text).encode()
-        yield newlines.decode("", final=True).encode()
-    except UnicodeError:
-        raise InputError(f"{name} is not in the {encoding.name} encoding. {ENCODING_ADVICE}") from None
+    for text in webencodings.iter_decode(chunks, encoding, errors)[0]:
+        yield newlines.decode(text).encode()
+    yield newlines.decode("", final=True).encode()
+
+
+def wrong_encoding(encoding: webencodings.Encoding) -> str:
+    return (
+        f'this is not text in the {encoding.name} encoding. Save it as UTF-8 ("CSV UTF-8" in Excel), or pass '
+        "--encoding cp1252 (Western Windows), shift_jis (Japanese Windows), utf-16le or the like."
+    )
+
+
+class Text(NamedTuple):
+    content: Content
+    encoding: webencodings.Encoding
+
+    def chunks(self) -> Iterator[bytes]:
+        try:
+            yield from decode(self.content.chunks(), self.encoding)
+        except UnicodeError:
+            place = f"{self.content.name}, line {self._first_bad_line()}"
+            raise InputError(f"{place}: {wrong_encoding(self.encoding)}") from None
+
+    def _first_bad_line(self) -> int:
+        line = 1
+        with suppress(UnicodeError):
+            for chunk in decode(self.content.chunks(), self.encoding, "replace"):
+                sound, bad, _ = chunk.partition("\ufffd".encode())
+                line += sound.count(b"\n")
+                if bad:
+                    break
+        return line
+
+
+def unmatched_bytes(data: bytes, row: str) -> int:
+    """How much text is left after its leading rows of this pattern. One linear pass, without the GIL."""
+    return pl.Series([data]).cast(pl.String).str.replace(rf"\A(?:{row})*", "").str.len_bytes().item()
 
 
 class Window:
@@ -144,10 +174,18 @@ class Window:
     def drop(self, count: int) -> None:
         self.data = self.data[count:]
 
-    def drop_line(self) -> None:
-        """Pass over a line of any length."""
-        while not (end := self.data.find(b"\n") + 1):
-            self.data = b""
-            if not self.grow():
-                return
+    def fill(self) -> bool:
+        """Hold a block's worth of text, or all that is left. False if nothing is."""
+        while len(self.data) < limits.BLOCK_BYTES // 2 and self.grow():
+            pass
+        return bool(self.data)
+
+    def drop_lines(self, count: int) -> None:
+        """Pass over lines of any length."""
+        end = 0
+        for _ in range(count):
+            while not (end := self.data.find(b"\n", end) + 1):
+                self.data = b""
+                if not self.grow():
+                    return
         self.drop(end)

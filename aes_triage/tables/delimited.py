@@ -5,160 +5,154 @@ Any other stretch is split row by row, with the same result for the rows that ar
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, islice
+from typing import NamedTuple
 
 import polars as pl
 
-from aes_triage.errors import InputError
 from aes_triage.tables import limits
-from aes_triage.tables.columns import COMMON_NAMES, check_width, fold, header_rank, is_ours, name_columns
-from aes_triage.tables.content import Content, Window
-from aes_triage.tables.formulas import unescape
-from aes_triage.tables.records import Record, Splitter
-from aes_triage.tables.table import Table, make_block
+from aes_triage.tables.columns import COMMON_NAMES, fold
+from aes_triage.tables.content import Text, Window, unmatched_bytes
+from aes_triage.tables.grid import GridTable, header_rank
+from aes_triage.tables.records import Record, Splitter, is_prose
+from aes_triage.tables.table import make_block
 
 SEPARATORS = ",\t;|"
 NO_SEPARATOR = "\x1f"
 SAMPLE_BYTES = 256 * 1024
 SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*\n', re.IGNORECASE)
-BROKEN_OFF = "is part of a row with a line break outside quotes. Put the whole cell in quotes."
+PATTERN_COLUMNS = 200
+BROKEN_OFF = "seems part of a row that a line break splits. Put the cell in quotes, or remove the odd line."
 
 
-class DelimitedTable(Table):
-    def __init__(
-        self, content: Content, text: Callable[[], Iterator[bytes]], head: bytes, expect: Collection[str]
-    ):
-        self.name, self._content, self._text = content.name, content, text
+class Stretch(NamedTuple):
+    """A block of every column, and the spreadsheet row and the line that follow it."""
+
+    block: pl.DataFrame
+    row: int
+    line: int
+
+
+class DelimitedTable(GridTable):
+    def __init__(self, text: Text, head: bytes, expect: Collection[str]) -> None:
+        self.name, self._text = text.content.name, text
         declared = SEPARATOR_LINE.match(head)
-        self._preamble = declared.end() if declared else 0
-        separators = declared[1].decode() if declared else SEPARATORS
-        samples = {separator: _sample(head[self._preamble :], separator) for separator in separators}
+        sample = head[declared.end() if declared else 0 :][:SAMPLE_BYTES].decode(errors="ignore").encode()
+        samples = {s: self._sample(sample, s) for s in (declared[1].decode() if declared else SEPARATORS)}
         ranks = {s: header_rank([record.cells for record in rows], expect) for s, rows in samples.items()}
         separator = max(ranks, key=lambda s: ranks[s][0])
-        above = samples[separator][: ranks[separator][1] + 1]
-        self._header = above[-1].cells
-        check_width(self.name, len(self._header))
-        self._places = name_columns(self._header)
-        if not self._places:
-            raise InputError(f"{self.name} is empty. It needs a header row and the rows under it.")
-        self.columns = list(self._places)
-        self._rows_above, self._lines_above = len(above), sum(record.lines for record in above)
-        self._width = len(self._header)
-        self._splitter = Splitter(separator if self._width > 1 else NO_SEPARATOR, self._width)
-        self._ends_in_text = fold(self._header[-1]) in COMMON_NAMES["text"]
-        below = [record.cells for record in samples[separator][len(above) :] if any(record.cells)]
-        self._padding = min((len(cells) - self._width for cells in below), default=0)
-        self._spaced = self._width > 1 and all(re.match(r" \S", cell) for cell in self._header[1:])
+        count = ranks[separator][1] + 1
+        above, below = samples[separator][:count], samples[separator][count:]
+        self.set_header(above[-1].cells if above else [])
+
+        self._rows_above = sum(record.rows for record in above)
+        self._lines_above = sum(record.lines for record in above) + bool(declared)
+        self._width = len(self.header)
+        self._splitter = Splitter(self.name, separator if self._width > 1 else NO_SEPARATOR, self._width)
+        self._texts = [place for place, name in enumerate(self.header) if fold(name) in COMMON_NAMES["text"]]
+        self._padding = min((len(r.cells) - self._width for r in below if any(r.cells)), default=0)
+        self._quotes = f'{separator}"'.encode() in sample
+        self._spaced = all(re.match(r" \S", cell) for cell in self.header[1:])
+
+    def _sample(self, sample: bytes, separator: str) -> list[Record]:
+        """The first rows, as they would be with this separator."""
+        window = Window(iter([sample]))
+        window.grow()
+        return list(islice(Splitter(self.name, separator).records(window), limits.TITLE_ROWS + 1))
 
     def checksum(self) -> str:
-        return self._content.checksum()
+        return self._text.content.checksum()
 
     def blocks(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        window = Window(self._text())
-        window.grow()
-        window.drop(self._preamble)
-        for _ in range(self._lines_above):
-            window.drop_line()
-        row, line = self._rows_above + 1, self._lines_above + bool(self._preamble) + 1
-        places = [self._places[column] for column in columns]
-        while (len(window.data) < limits.BLOCK_BYTES // 2 and window.grow()) or window.data:
-            grid, problems, lines = self._well_formed(window) or self._row_by_row(window, row, line)
-            yield self._tidy(make_block(grid, range(row, row + grid.height), problems), places)
-            row, line = row + grid.height, line + lines
+        window = Window(self._text.chunks())
+        window.drop_lines(self._lines_above)
+        row, line = self._rows_above + 1, self._lines_above + 1
+        while window.fill():
+            block, row, line = self._well_formed(window, row, line) or self._row_by_row(window, row, line)
+            if self._spaced:
+                block = block.with_columns(pl.col(map(str, range(1, self._width))).str.strip_prefix(" "))
+            yield self.items(block, columns)
 
-    def _well_formed(self, window: Window) -> tuple[pl.DataFrame, dict[int, str], int] | None:
-        """Take the window's rows if all are strict RFC 4180 and of the header's width."""
-        separator = self._splitter.separator
-        if self._width > 200 or not window.data.endswith(b"\n") or len(window.data) > limits.ROW_BYTES:
+    def _well_formed(self, window: Window, row: int, line: int) -> Stretch | None:
+        """Take the window's rows if they are strict RFC 4180 and of the header's width."""
+        data, separator = window.data, self._splitter.separator
+        if self._width > PATTERN_COLUMNS or len(data) > limits.ROW_BYTES:
             return None
         mark = rf"\x{ord(separator):02x}"
         cell = rf'(?:"[^"]*(?:""[^"]*)*"|[^"\n{mark}]*)'
-        rows = rf"\A(?:(?:{cell}(?:{mark}{cell}){{{self._width - 1}}})?\n)*"
-        text = pl.Series([window.data]).cast(pl.String)
-        end = len(window.data) - text.str.replace(rows, "").str.len_bytes().item()
-        if end * 2 < len(window.data):
+        end = len(data) - unmatched_bytes(data, rf"(?:{cell}(?:{mark}{cell}){{{self._width - 1}}})?\n")
+        lines = data.count(b"\n", 0, end)
+        if end * 2 < len(data) or lines * self._width > 4 * limits.BLOCK_BYTES:
             return None
         schema = dict.fromkeys(map(str, range(self._width)), pl.String)
         header = separator.join(schema).encode() + b"\n"
-        grid = pl.read_csv(header + memoryview(window.data)[:end], separator=separator, schema=schema)
-        lines = text.str.count_matches("\n", literal=True).item() - window.data.count(b"\n", end)
-        if lines > grid.height:
-            doubtful = pl.all().str.contains("\n", literal=True) & pl.all().str.contains(f"{mark}[^ \n]")
-            suspects = grid.filter(pl.any_horizontal(doubtful)).fill_null("")
-            if any(map(self._splitter.swallowed, suspects.iter_rows())):
-                return None
+        grid = pl.read_csv(header + memoryview(data)[:end], separator=separator, schema=schema)
+        if lines > grid.height and self._hides_rows(grid, mark):
+            return None
+        if end < len(data) or not window.ended:
+            # The last row waits, in case the line after it is a piece broken off from it.
+            held = 1 + sum(cell.count("\n") for cell in grid.row(-1) if cell)
+            for _ in range(held):
+                end = data.rfind(b"\n", 0, end - 1) + 1
+            grid, lines = grid.head(-1), lines - held
         window.drop(end)
-        return grid, {}, lines
+        rows = range(row, row + grid.height)
+        return Stretch(make_block(grid, rows), rows.stop, line + lines) if rows else None
 
-    def _row_by_row(self, window: Window, row: int, line: int) -> tuple[pl.DataFrame, dict[int, str], int]:
-        records = list(self._splitter.records(window, min(len(window.data), limits.BLOCK_BYTES)))
-        for before, record, after in zip([None, *records], records, [*records[1:], None], strict=False):
-            if len(record.cells) != self._width and not record.problem:
-                self._judge(before, record, after)
-        starts = list(accumulate((record.lines for record in records), initial=line))
-        problems = {
-            row + index: f"line {starts[index]} {record.problem}"
-            for index, record in enumerate(records)
-            if record.problem
-        }
-        cells = [self._fitted(record) for record in records]
-        grid = pl.DataFrame([pl.Series(str(n), c, pl.String) for n, c in enumerate(zip(*cells, strict=True))])
-        return grid, problems, starts[-1] - line
+    def _hides_rows(self, grid: pl.DataFrame, mark: str) -> bool:
+        divider = mark if self._splitter.separator == "\t" else f"{mark}[^ \n]"
+        doubtful = pl.all().str.contains("\n", literal=True) & pl.all().str.contains(divider)
+        suspects = grid.filter(pl.any_horizontal(doubtful)).fill_null("")
+        return any(map(self._splitter.swallowed, suspects.iter_rows()))
 
-    def _judge(self, before: Record | None, record: Record, after: Record | None) -> None:
-        """Mark a row of the wrong width, unless empty cells at its end are all that it lacks or adds."""
-        cells, extra = record.cells, len(record.cells) - self._width
-        if not "".join(cells).strip():
-            return
-        if extra > 0:
-            if "".join(cells[self._width :]).strip() or not (self._ends_in_text or extra <= self._padding):
+    def _row_by_row(self, window: Window, row: int, line: int) -> Stretch:
+        records = list(self._splitter.records(window))
+        self._judge([record for record in records if "".join(record.cells).strip()])
+        rows = list(accumulate((record.rows for record in records), initial=row))
+        lines = list(accumulate((record.lines for record in records), initial=line))
+        problems = {rows[n]: f"line {lines[n]} {r.problem}" for n, r in enumerate(records) if r.problem}
+        cells = (pl.Series(column, dtype=pl.String) for column in zip(*map(self._fit, records), strict=True))
+        return Stretch(make_block(cells, rows[:-1], problems), rows[-1], lines[-1])
+
+    def _judge(self, records: list[Record]) -> None:
+        """Mark each row of the wrong width, unless empty cells at its end are all that it lacks or adds."""
+        for before, record in zip([None, *records], records, strict=False):
+            if len(record.cells) == self._width or record.problem:
+                continue
+            if before and self._continues(before.cells, record.cells):
+                before.problem = before.problem or BROKEN_OFF
+                record.problem = BROKEN_OFF
+            elif self._is_shifted(record.cells):
                 record.problem = (
-                    f"has {len(cells):,} fields where the header has {self._width}. "
+                    f"has {len(record.cells):,} of the header's {self._width} fields. Complete or remove it."
+                    if len(record.cells) < self._width
+                    else f"has {len(record.cells):,} fields where the header has {self._width}. "
                     f"Put a cell that holds {self._splitter.separator!r} in quotes."
                 )
-        elif len(cells) == 1 and _is_prose(cells[0]):
-            record.problem = f"has 1 field where the header has {self._width}. Remove it, or quote its cell."
-            if before and self._ends_in_text and len(before.cells) == self._width and after:
-                before.problem = before.problem or BROKEN_OFF
-        elif after and len(after.cells) == 1 and _is_prose(after.cells[0]):
-            record.problem = BROKEN_OFF
-        elif (
-            after and len(after.cells) == 1 - extra and _is_prose(after.cells[0]) and not _is_prose(cells[0])
-        ):
-            record.problem = after.problem = BROKEN_OFF
 
-    def _fitted(self, record: Record) -> list[str]:
+    def _continues(self, before: list[str], cells: list[str]) -> bool:
+        """Whether a short row is the rest of the one before it."""
+        if not is_prose(cells[0]) or len(cells) > self._width:
+            return False
+        if len(before) == self._width:
+            return len(cells) == 1 and self._width - 1 in self._texts and not self._quotes
+        return len(cells) == 1 or (len(before) + len(cells) > self._width and is_prose(before[-1]))
+
+    def _is_shifted(self, cells: list[str]) -> bool:
+        """Whether a row of the wrong width may have cells under the wrong names."""
+        extra = len(cells) - self._width
+        if extra > 0:
+            harmless = self._width - 1 in self._texts or extra <= self._padding
+            return bool("".join(cells[self._width :]).strip()) or not harmless
+        longest = max(cells, key=len)
+        early = cells.index(longest) < self._texts[0] if self._texts else len(cells) == 1
+        return early and is_prose(longest)
+
+    def _fit(self, record: Record) -> list[str]:
         """The row at the header's width. Of a broken row only a leading id can be trusted."""
         cells = record.cells
         if record.problem:
-            is_text = fold(self._header[0]) in COMMON_NAMES["text"]
-            cells = [] if is_text or _is_prose(cells[0]) or len(cells) < 2 else [cells[0].strip('"')]
+            is_key = len(cells) > 1 and self._width > 1 and 0 not in self._texts and not is_prose(cells[0])
+            cells = [cells[0].strip('"')] if is_key else []
         return cells if len(cells) == self._width else (cells + [""] * self._width)[: self._width]
-
-    def _tidy(self, block: pl.DataFrame, places: list[int]) -> pl.DataFrame:
-        """Drop empty rows and repeats of the header, and pick the columns."""
-        cells = [pl.col(str(place)) for place in range(self._width)]
-        filled = pl.any_horizontal(cell.str.contains(r"[^\s\x1a]") for cell in cells).fill_null(False)
-        repeat = pl.all_horizontal(
-            cell.fill_null("").is_in([name, "\ufeff" + name])
-            for cell, name in zip(cells, self._header, strict=True)
-        ) & (self._width > 1)
-        picked = [
-            cells[place].str.strip_prefix(" ") if self._spaced and place else cells[place] for place in places
-        ]
-        if is_ours(self.columns):
-            picked = [unescape(cell) for cell in picked]
-        kept = block.filter((filled & ~repeat) | pl.col("problem").is_not_null())
-        return kept.select(*(cell.alias(str(n)) for n, cell in enumerate(picked)), "line", "problem")
-
-
-def _sample(head: bytes, separator: str) -> list[Record]:
-    """The first rows, as they would be with this separator."""
-    window = Window(iter([head[:SAMPLE_BYTES].decode(errors="ignore").encode() or b"\n"]))
-    window.grow()
-    return list(islice(Splitter(separator).records(window, SAMPLE_BYTES), limits.TITLE_ROWS + 1))
-
-
-def _is_prose(cell: str) -> bool:
-    return len(cell) > 64 or re.search(r"\S\s+\S|[.!?。、]\W*$", cell) is not None

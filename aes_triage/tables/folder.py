@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +12,7 @@ import webencodings
 from aes_triage.errors import InputError
 from aes_triage.progress import printable
 from aes_triage.tables import limits
-from aes_triage.tables.content import ENCODING_ADVICE, decode
+from aes_triage.tables.content import decode, wrong_encoding
 from aes_triage.tables.table import Table, make_block
 
 
@@ -50,10 +51,11 @@ class FolderTable(Table):
             raise InputError(f"{name} cannot be opened. Check its permissions.")
         if len(data) > limits.ROW_BYTES:
             raise InputError(f"{name} {limits.ROW_TOO_LARGE}")
-        text = b"".join(decode(name, [data], self._encoding)).decode()
-        if text.count("\0") * 4 > len(text):
-            raise InputError(f"{name} is not text in the {self._encoding.name} encoding. {ENCODING_ADVICE}")
-        return text.removesuffix("\n")
+        with suppress(UnicodeError):
+            text = b"".join(decode([data], self._encoding)).decode()
+            if text.count("\0") * 4 <= len(text):
+                return text.removesuffix("\n")
+        raise InputError(f"{name}: {wrong_encoding(self._encoding)}")
 
     def blocks(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         cells: dict[str, list[str]] = {"id": [], "text": []}

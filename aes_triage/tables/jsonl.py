@@ -2,16 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import msgspec
 import polars as pl
 
+from aes_triage.errors import InputError
 from aes_triage.tables import limits
 from aes_triage.tables.columns import check_width, listed
-from aes_triage.tables.content import Content, Window
+from aes_triage.tables.content import Text, Window, unmatched_bytes
 from aes_triage.tables.table import Table, make_block
 
 Row = dict[str, Any]
@@ -19,9 +21,10 @@ Row = dict[str, Any]
 # Numbers stay as they were typed: the id 1.10 is not 1.1.
 _strict = msgspec.json.Decoder(dict, float_hook=str).decode
 _lenient = json.JSONDecoder(
-    parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False
+    parse_float=str, parse_int=str, parse_constant={"Infinity": "inf", "-Infinity": "-inf"}.get, strict=False
 ).decode
 LEADING_KEYS = re.compile(rb'\s*\{(?:\s*"[^"\\]*"\s*:\s*(?:"[^"\\\s]{0,64}"|[-\d.]+)\s*,)+')
+NO_ROW = re.compile(rb"[\s\x1a]*+(?:$|#|//|```)")
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -29,57 +32,73 @@ class JsonlTable(Table):
     format = "jsonl"
     unit = "line"
 
-    def __init__(self, content: Content, text: Callable[[], Iterator[bytes]]) -> None:
-        self.name, self._content, self._text = content.name, content, text
+    def __init__(self, text: Text) -> None:
+        self.name, self._text = text.content.name, text
         self._spellings: dict[str, list[str]] = {}
         for key in self._keys():
             self._spellings.setdefault(key.strip().casefold(), []).append(key)
         self.columns = [keys[0] for keys in self._spellings.values()]
 
     def checksum(self) -> str:
-        return self._content.checksum()
+        return self._text.content.checksum()
 
     def _keys(self) -> Row:
         """Every key in the file, since one may first appear on its last line."""
         keys: Row = {}
         total, broken, first = 0, 0, None
-        for rows, _, problems in self._parsed():
+        for data in self._stretches():
+            if _holds_only(keys, data):
+                total += data.count(b"\n")
+                continue
+            rows, _, problems = _parse_block(data.split(b"\n")[:-1], total + 1)
             keys |= dict.fromkeys(chain.from_iterable(rows))
             check_width(self.name, len(keys))
-            total, broken = total + len(rows), broken + len(problems)
+            total, broken = total + data.count(b"\n"), broken + len(problems)
             first = first or next(iter(problems.values()), None)
             if total >= limits.EARLY_VERDICT_ROWS:
                 self._refuse_if_mostly_broken(total, broken, first)
-        self._refuse_if_mostly_broken(total, broken, first)
-        return {_mended(key): None for key in keys}
+        if not keys:
+            raise InputError(
+                f"{self.name}: {first or 'no line has any keys. Write one {...} for each item.'}"
+            )
+        return keys
 
-    def _parsed(self) -> Iterator[tuple[list[Row], Sequence[int], dict[int, str]]]:
-        """Blocks of rows, with their line numbers and problems."""
-        window, number = Window(self._text()), 1
-        while window.data or window.grow():
-            lines = window.data.split(b"\n")
-            if unfinished := lines.pop():
-                lines.append(unfinished)
-            window.drop(len(window.data))
-            if unfinished:
-                window.drop_line()
-            yield _parse_block(lines, number)
-            number += len(lines)
+    def _stretches(self) -> Iterator[bytes]:
+        """Whole lines. One past the limit is cut off there."""
+        window = Window(self._text.chunks())
+        while window.fill():
+            data, window.data = window.data, b""
+            if not data.endswith(b"\n"):
+                data += b"\n"
+                window.drop_lines(1)
+            yield data
 
     def blocks(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        spellings = [self._spellings[column.strip().casefold()] for column in columns]
-        for rows, lines, problems in self._parsed():
-            cells = [_column(rows, keys, lines, problems) for keys in spellings]
-            yield make_block(cells, lines, problems)
+        spellings, first = [self._spellings[column.strip().casefold()] for column in columns], 1
+        for data in self._stretches():
+            lines = data.split(b"\n")[:-1]
+            rows, numbers, problems = _parse_block(lines, first)
+            cells = [_column(rows, keys, numbers, problems) for keys in spellings]
+            yield make_block(cells, numbers, problems)
+            first += len(lines)
+
+
+def _holds_only(keys: Row, data: bytes) -> bool:
+    """Whether every line is a flat object of these keys, which spares parsing them."""
+    if not keys or len(keys) > 100 or max(map(len, keys)) > 100:
+        return False
+    pair = rf""""(?:{"|".join(map(pl.escape_regex, keys))})": ?(?:"(?:[^"\\\n]|\\.)*"|[0-9A-Za-z.+-]+)"""
+    return not unmatched_bytes(data, rf"\{{(?:{pair}(?:, ?)?)*\}}\n")
 
 
 def _parse_block(lines: list[bytes], first: int) -> tuple[list[Row], Sequence[int], dict[int, str]]:
+    """The rows, their line numbers, and the problems by line. A broken row keeps its leading short values."""
     try:
         if max(map(len, lines)) < 2 * limits.JSON_CONTAINERS:
             return list(map(_strict, lines)), range(first, first + len(lines)), {}
     except (ValueError, msgspec.DecodeError, RecursionError):
         pass
-    parsed = {number: _parse_line(line) for number, line in enumerate(lines, first) if line.strip()}
+    parsed = {number: _parse_line(line) for number, line in enumerate(lines, first) if not NO_ROW.match(line)}
     problems = {number: f"line {number} {row}" for number, row in parsed.items() if isinstance(row, str)}
     for number in problems:
         leading = LEADING_KEYS.match(lines[number - first][:1000])
@@ -99,7 +118,7 @@ def _parse_line(line: bytes) -> Row | str:
         try:
             return _strict(line)
         except (ValueError, msgspec.DecodeError):
-            row = _lenient(line.decode().lstrip("\ufeff"))
+            row = _lenient(line.decode().lstrip("\ufeff").rstrip().removesuffix(","))
     except RecursionError:
         return too_nested
     except ValueError:
@@ -117,10 +136,18 @@ def _mended(text: str) -> str:
 def _column(rows: list[Row], keys: list[str], lines: Sequence[int], problems: dict[int, str]) -> pl.Series:
     values = [row.get(keys[0]) for row in rows]
     for key in keys[1:]:
-        values = [row.get(key) if value is None else value for value, row in zip(values, rows, strict=True)]
+        for index, other in enumerate(row.get(key) for row in rows):
+            if values[index] is None:
+                values[index] = other
+            elif other is not None and other != values[index]:
+                problem = f"line {lines[index]} has two of the keys {listed(keys)}. Rename one."
+                problems.setdefault(lines[index], problem)
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str}:
         return pl.Series(values, dtype=pl.String)
+    if kinds == {int}:
+        with suppress(TypeError, OverflowError):
+            return pl.Series(values, dtype=pl.Int64).cast(pl.String)
     for index, value in enumerate(values):
         if isinstance(value, list | dict):
             problem = f"line {lines[index]} has a list or object under {listed(keys[:1])}. Give one value."

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import polars as pl
@@ -10,7 +10,7 @@ import webencodings
 
 from aes_triage.errors import InputError
 from aes_triage.progress import printable
-from aes_triage.tables.content import ENCODING_ADVICE, Content, decode, find_encoding
+from aes_triage.tables.content import Content, Text, find_encoding, wrong_encoding
 from aes_triage.tables.delimited import DelimitedTable
 from aes_triage.tables.folder import FolderTable
 from aes_triage.tables.frames import FrameTable, ParquetTable
@@ -65,23 +65,18 @@ def _open_content(content: Content, encoding: webencodings.Encoding, expect: Col
     for start, kind in OTHER_FORMATS.items():
         if magic.startswith(start):
             raise InputError(f"{content.name} is {kind}. Save it as CSV, .xlsx, JSONL or Parquet.")
-    return _open_text(content, encoding, expect)
+    return _open_text(Text(content, encoding), expect)
 
 
-def _open_text(content: Content, encoding: webencodings.Encoding, expect: Collection[str]) -> Table:
-    def text() -> Iterator[bytes]:
-        return decode(content.name, content.chunks(), encoding)
-
-    head = next(text())
-    if head[:40].count(b"\0") > 2:
-        raise InputError(f"{content.name} is not text in the {encoding.name} encoding. {ENCODING_ADVICE}")
-    if re.match(rb'\s*(?:\[\s*[{\]]|\{\s*\n\s*")', head):
-        raise InputError(
-            f"{content.name} is one JSON document. Write one object a line: jq -c '.[]' does so."
-        )
-    named_jsonl = re.search(r"\.(?:jsonl|ndjson)(?:\.gz)?$", content.name, re.IGNORECASE) and b"{" in head
-    if named_jsonl or re.match(rb'\s*\{\s*["}]', head):
+def _open_text(text: Text, expect: Collection[str]) -> Table:
+    name, head = text.content.name, next(text.chunks())
+    if head[:40].split(b"\n")[0].count(b"\0") > 2:
+        raise InputError(f"{name}: {wrong_encoding(text.encoding)}")
+    if re.match(rb'\s*+(?:\[\s*+[{\]]|\{ *\n\s*+")', head):
+        raise InputError(f"{name} is one JSON document. Write one object on each line, as jq -c '.[]' does.")
+    named_jsonl = re.search(r"\.(?:jsonl|ndjson)(?:\.gz)?$", name, re.IGNORECASE) and b"{" in head
+    if named_jsonl or re.match(rb'(?:\s*+(?:#|//|```).*+)*+\s*+\{\s*+["}]', head):
         from aes_triage.tables.jsonl import JsonlTable
 
-        return JsonlTable(content, text)
-    return DelimitedTable(content, text, head, expect)
+        return JsonlTable(text)
+    return DelimitedTable(text, head, expect)

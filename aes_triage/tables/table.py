@@ -11,6 +11,8 @@ from aes_triage.progress import printable
 from aes_triage.tables import limits
 from aes_triage.tables.columns import COMMON_NAMES, fold, listed, machine_column
 
+_SIZE = "\0size"
+
 
 def make_block(
     cells: Iterable[pl.Series], lines: Iterable[int], problems: Mapping[int, str] | None = None
@@ -114,10 +116,12 @@ class Table(ABC):
     def _checked(self, columns: Mapping[str, str | None]) -> Iterator[pl.DataFrame]:
         sources = list(dict.fromkeys(column for column in columns.values() if column is not None))
         places = {column: str(place) for place, column in enumerate(sources)}
-        outputs = [
-            (pl.lit(None, pl.String) if column is None else pl.col(places[column])).alias(name)
+        outputs = {
+            name: pl.lit(None, pl.String) if column is None else pl.col(places[column])
             for name, column in columns.items()
-        ]
+        }
+        if "text" in outputs:
+            outputs["text"] = pl.when(pl.col("problem").is_null()).then(outputs["text"])
         total, broken, first = 0, 0, None
         for block in self.blocks([self._named(column, "column") for column in sources]):
             block = self._limit_cells(block, list(places.values()))
@@ -125,7 +129,9 @@ class Table(ABC):
             total, broken, first = total + block.height, broken + len(problems), first or problems.first()
             if total >= limits.EARLY_VERDICT_ROWS:
                 self._refuse_if_mostly_broken(total, broken, first)
-            yield block.select(*outputs, "line", "problem", _SIZE)
+            yield block.select(
+                *(cell.alias(name) for name, cell in outputs.items()), "line", "problem", _SIZE
+            )
         self._refuse_if_mostly_broken(total, broken, first)
 
     def _limit_cells(self, block: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -146,9 +152,6 @@ class Table(ABC):
     def _refuse_if_mostly_broken(self, total: int, broken: int, first: object) -> None:
         if broken * 2 > total:
             raise InputError(f"{self.name} is mostly unreadable ({broken:,} of {total:,} rows): {first}")
-
-
-_SIZE = "\0size"
 
 
 def _batch_rows(held: pl.DataFrame, rows: int) -> int:

@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
+from decimal import Decimal
 from itertools import islice
 
 import polars as pl
@@ -11,15 +12,15 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from aes_triage.errors import InputError
 from aes_triage.tables import limits
-from aes_triage.tables.columns import check_width, header_rank, is_ours, listed, name_columns
+from aes_triage.tables.columns import listed
 from aes_triage.tables.content import Content
-from aes_triage.tables.formulas import unescape
-from aes_triage.tables.table import Table, make_block
+from aes_triage.tables.grid import GridTable, header_rank
+from aes_triage.tables.table import make_block
 
 BLOCK_ROWS = 2048
 
 
-class WorkbookTable(Table):
+class WorkbookTable(GridTable):
     def __init__(self, content: Content, expect: Collection[str]) -> None:
         self.name, self._content = content.name, content
         sheets = self._load()
@@ -28,17 +29,14 @@ class WorkbookTable(Table):
         if not ranks:
             raise InputError(f"{self.name} is empty. It needs a header row and the rows under it.")
         best = max(ranks, key=lambda name: ranks[name][0])
-        rivals = [name for name in ranks if ranks[name][0][0] == ranks[best][0][0]]
+        rivals = [name for name in ranks if ranks[name][0][0] >= min(2, ranks[best][0][0])]
         if len(rivals) > 1:
             raise InputError(
                 f"{self.name} has a table on more than one sheet: {listed(rivals)}. "
                 "Save each as its own file, or hide the other sheets."
             )
         self._sheet, self._rows_above = sheets[best], ranks[best][1] + 1
-        self._header = heads[best][self._rows_above - 1]
-        check_width(self.name, len(self._header))
-        self._places = name_columns(self._header)
-        self.columns = list(self._places)
+        self.set_header(heads[best][self._rows_above - 1])
 
     def checksum(self) -> str:
         return self._content.checksum()
@@ -51,13 +49,13 @@ class WorkbookTable(Table):
             self._content.file.seek(0)
             book = CalamineWorkbook.from_filelike(self._content.file)
             return {
-                sheet.name: book.get_sheet_by_name(sheet.name)
+                sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 for sheet in book.sheets_metadata
                 if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
             }
         except (CalamineError, zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, EOFError, OSError):
             raise InputError(
-                f"{self.name} is a zip file but not a sound .xlsx workbook. Unpack it, or save it as .xlsx or CSV."
+                f"{self.name} is a zip file or a damaged .xlsx workbook. Unpack it, or save it again."
             ) from None
 
     def _check_size(self, archive: zipfile.ZipFile) -> None:
@@ -83,18 +81,11 @@ class WorkbookTable(Table):
             )
 
     def blocks(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        numbered = islice(enumerate(_rows(self._sheet), 1), self._rows_above, None)
-        filled = ((n, row) for n, row in numbered if row != self._header and any(map(str.strip, row)))
-        while part := dict(islice(filled, BLOCK_ROWS)):
-            cells = (
-                pl.Series([row[self._places[c]] for row in part.values()], dtype=pl.String) for c in columns
-            )
-            block = make_block(cells, list(part))
-            yield (
-                block.with_columns(unescape(pl.nth(n)).alias(str(n)) for n in range(len(columns)))
-                if is_ours(self.columns)
-                else block
-            )
+        rows, first = islice(_rows(self._sheet), self._rows_above, None), self._rows_above + 1
+        while part := list(islice(rows, BLOCK_ROWS)):
+            cells = (pl.Series(column, dtype=pl.String) for column in zip(*part, strict=True))
+            yield self.items(make_block(cells, range(first, first + len(part))), columns)
+            first += len(part)
 
 
 def _matches(xml: pl.Series, pattern: str) -> pl.Series:
@@ -123,5 +114,6 @@ def _as_text(value: object) -> str:
     if isinstance(value, str):
         return value.replace("\r\n", "\n")
     if isinstance(value, float):
-        return str(int(value)) if value.is_integer() else f"{value:.15g}"
+        exact = value.is_integer() and abs(value) <= 2**53
+        return str(int(value)) if exact else format(Decimal(f"{value:.15g}"), "f")
     return str(value).upper()
