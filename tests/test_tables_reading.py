@@ -241,6 +241,13 @@ def test_json_numbers_stay_as_typed_and_late_keys_are_found(tmp_path, monkeypatc
     assert rows[56][3].startswith("line 57 has a list")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_jsonl_of_many_blocks_in_any_encoding(encoding, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "BLOCK_BYTES", 200)
+    path = saved(tmp_path, ('{"id": 1, "text": "café"}\r\n' * 99).encode(encoding))
+    assert read(path, encoding="cp1252") == [("1", "café", None)] * 99
+
+
 def test_workbooks(tmp_path):
     rows = [
         ["Spring test"],

@@ -142,7 +142,11 @@ class Text(NamedTuple):
 
 def unmatched_bytes(data: bytes, row: str) -> int:
     """How much text is left after its leading rows of this pattern. One linear pass, without the GIL."""
-    return pl.Series([data]).cast(pl.String).str.replace(rf"\A(?:{row})*", "").str.len_bytes().item()
+    try:
+        text = pl.Series([data]).cast(pl.String)
+    except pl.exceptions.ComputeError:  # not UTF-8
+        return len(data)
+    return text.str.replace(rf"\A(?:{row})*", "").str.len_bytes().item()
 
 
 class Window:

@@ -83,7 +83,7 @@ class DelimitedTable(GridTable):
         cell = rf'(?:"[^"]*(?:""[^"]*)*"|[^"\n{mark}]*)'
         end = len(data) - unmatched_bytes(data, rf"(?:{cell}(?:{mark}{cell}){{{self._width - 1}}})?\n")
         lines = data.count(b"\n", 0, end)
-        if end * 2 < len(data) or lines * self._width > 4 * limits.BLOCK_BYTES:
+        if end * 2 < len(data) or lines * self._width > 2 * limits.BLOCK_BYTES:
             return None
         schema = dict.fromkeys(map(str, range(self._width)), pl.String)
         header = separator.join(schema).encode() + b"\n"

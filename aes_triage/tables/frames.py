@@ -1,6 +1,7 @@
 """Tables whose columns have types: Parquet files and polars DataFrames."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -67,6 +68,8 @@ class ParquetTable(FrameTable):
 
     def _parts(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         chosen = pl.nth([self.columns.index(column) for column in columns] or [0])
+        # polars would hold a row group for each core, and one group of essays can take 200 MB.
+        os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", "1")
         with self._readable():
             yield from self._scan.select(chosen).collect_batches(chunk_size=BLOCK_ROWS)
 

@@ -13,10 +13,11 @@ import polars as pl
 from aes_triage.errors import InputError
 from aes_triage.tables import limits
 from aes_triage.tables.columns import check_width, listed
-from aes_triage.tables.content import Text, Window, unmatched_bytes
+from aes_triage.tables.content import Content, Text, Window, unmatched_bytes
 from aes_triage.tables.table import Table, make_block
 
 Row = dict[str, Any]
+Parsed = tuple[list[Row], Sequence[int], dict[int, str]]
 
 # Numbers stay as they were typed: the id 1.10 is not 1.1.
 _strict = msgspec.json.Decoder(dict, float_hook=str).decode
@@ -24,6 +25,7 @@ _lenient = json.JSONDecoder(
     parse_float=str, parse_int=str, parse_constant={"Infinity": "inf", "-Infinity": "-inf"}.get, strict=False
 ).decode
 LEADING_KEYS = re.compile(rb'\s*\{(?:\s*"[^"\\]*"\s*:\s*(?:"[^"\\\s]{0,64}"|[-\d.]+)\s*,)+')
+BLOCK_LINES = 20_000
 NO_ROW = re.compile(rb"[\s\x1a]*+(?:$|#|//|```)")
 SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -46,52 +48,56 @@ class JsonlTable(Table):
         """Every key in the file, since one may first appear on its last line."""
         keys: Row = {}
         total, broken, first = 0, 0, None
-        for data in self._stretches():
-            if _holds_only(keys, data):
-                total += data.count(b"\n")
-                continue
-            rows, _, problems = _parse_block(data.split(b"\n")[:-1], total + 1)
+        for index, (rows, _, problems) in enumerate(self._parsed()):
             keys |= dict.fromkeys(chain.from_iterable(rows))
             check_width(self.name, len(keys))
-            total, broken = total + data.count(b"\n"), broken + len(problems)
+            if index == 1 and _holds_only(keys, self._text.content):
+                break
+            total, broken = total + len(rows), broken + len(problems)
             first = first or next(iter(problems.values()), None)
             if total >= limits.EARLY_VERDICT_ROWS:
                 self._refuse_if_mostly_broken(total, broken, first)
         if not keys:
-            raise InputError(
-                f"{self.name}: {first or 'no line has any keys. Write one {...} for each item.'}"
-            )
+            raise InputError(f"{self.name}: {first or 'no line has keys. Write one {...} for each item.'}")
         return keys
 
-    def _stretches(self) -> Iterator[bytes]:
-        """Whole lines. One past the limit is cut off there."""
-        window = Window(self._text.chunks())
-        while window.fill():
-            data, window.data = window.data, b""
-            if not data.endswith(b"\n"):
-                data += b"\n"
-                window.drop_lines(1)
-            yield data
-
-    def blocks(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        spellings, first = [self._spellings[column.strip().casefold()] for column in columns], 1
-        for data in self._stretches():
+    def _parsed(self) -> Iterator[Parsed]:
+        first = 1
+        for data in _stretches(self._text.chunks()):
             lines = data.split(b"\n")[:-1]
-            rows, numbers, problems = _parse_block(lines, first)
-            cells = [_column(rows, keys, numbers, problems) for keys in spellings]
-            yield make_block(cells, numbers, problems)
+            for start in range(0, len(lines), BLOCK_LINES):
+                yield _parse_block(lines[start : start + BLOCK_LINES], first + start)
             first += len(lines)
 
+    def blocks(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        spellings = [self._spellings[column.strip().casefold()] for column in columns]
+        for rows, lines, problems in self._parsed():
+            cells = [_column(rows, keys, lines, problems) for keys in spellings]
+            yield make_block(cells, lines, problems)
 
-def _holds_only(keys: Row, data: bytes) -> bool:
-    """Whether every line is a flat object of these keys, which spares parsing them."""
-    if not keys or len(keys) > 100 or max(map(len, keys)) > 100:
+
+def _stretches(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Whole lines. One past the limit is cut off there."""
+    window = Window(chunks)
+    while window.fill():
+        data, window.data = window.data, b""
+        if not data.endswith(b"\n"):
+            data += b"\n"
+            window.drop_lines(1)
+        yield data
+
+
+def _holds_only(keys: Row, content: Content) -> bool:
+    """Whether the bytes show every line to be a flat object of these keys, which spares a parse."""
+    if not keys or sum(map(len, keys)) > 1000:
         return False
-    pair = rf""""(?:{"|".join(map(pl.escape_regex, keys))})": ?(?:"(?:[^"\\\n]|\\.)*"|[0-9A-Za-z.+-]+)"""
-    return not unmatched_bytes(data, rf"\{{(?:{pair}(?:, ?)?)*\}}\n")
+    value = r'"(?:[^"\\\r\n]|\\.)*"|[0-9A-Za-z.+-]+'
+    pair = f'"(?:{"|".join(map(pl.escape_regex, keys))})": ?(?:{value})'
+    line = rf"\x{{feff}}?(?:\{{(?:{pair}(?:, ?)?)*\}})?\r?\n"
+    return all(unmatched_bytes(data, line) == 0 for data in _stretches(content.chunks()))
 
 
-def _parse_block(lines: list[bytes], first: int) -> tuple[list[Row], Sequence[int], dict[int, str]]:
+def _parse_block(lines: list[bytes], first: int) -> Parsed:
     """The rows, their line numbers, and the problems by line. A broken row keeps its leading short values."""
     try:
         if max(map(len, lines)) < 2 * limits.JSON_CONTAINERS:

@@ -13,7 +13,7 @@ WORKBOOK_BYTES = 256 * MB
 WORKBOOK_CELLS = 10_000_000
 EARLY_VERDICT_ROWS = 10_000
 
-BLOCK_BYTES = 2 * MB
+BLOCK_BYTES = 4 * MB
 BATCH_BYTES = 16 * MB
 
 ROW_TOO_LARGE = f"is larger than {ROW_BYTES // MB} MB, the limit for one row. Shorten or remove it."
