@@ -9,7 +9,7 @@ from aes_triage.scale import MAX_LEVELS, SLACK, Scale, name_keys
 from aes_triage.tables import parse_numbers
 
 FORMS = "Give MIN:MAX, MIN:MAX:STEP, or the levels from lowest to highest, such as F,D,C,B,A."
-CODES = (-999, -99, -9, 88, 98, 99, 888, 998, 999, 9999)
+CODES = (-999, -99, -9, 99, 999, 9999)
 """What people type for "absent" or "not scorable"."""
 
 
@@ -37,7 +37,10 @@ def _range(typed: str, numbers: pl.Series) -> Scale:
 
 
 def find_stray(scores: NDArray[np.float64]) -> float | None:
-    """A rare value far outside the others: a common code by half their range, or any by twice that range."""
+    """A rare value far outside the others: a common code by half their range, or any by twice that range.
+
+    Zero is always a real score.
+    """
     if len(scores) < 3:
         return None
     levels = np.unique(scores)
@@ -47,7 +50,7 @@ def find_stray(scores: NDArray[np.float64]) -> float | None:
         outer, gaps, ranges = rising[1:], np.diff(rising), rising[:-1] - rising[0]
         coded = np.isin(sign * outer, CODES)
         far = gaps > np.where(coded, np.maximum(ranges / 2, 5), 2 * ranges)
-        stray = far & (outer > sign * inner) & (coded | (np.arange(len(outer)) >= 3))
+        stray = far & (outer > sign * inner) & (coded | (np.arange(len(outer)) >= 3)) & (outer != 0)
         if stray.any():
             return float(sign * outer[stray][0])
     return None

@@ -1,16 +1,12 @@
 """The figures of `evaluate` and `train` as tables in the terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from rich import box
-from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
 from aes_triage.metrics.fitness import CRITERIA
 from aes_triage.metrics.groups import MIN_GROUP
-from aes_triage.progress import printable
 from aes_triage.reporting.figures import (
     AGREEMENT,
     CONFIDENCE,
@@ -23,22 +19,14 @@ from aes_triage.reporting.figures import (
     written,
     written_interval,
 )
+from aes_triage.reporting.terminal import show, table
 
-MAX_ROWS = 60
-PIPED_WIDTH = 160
 Quality = dict[str, Any]
 
 
 def print_quality(quality: Quality) -> None:
     """Print `{**overall, "prompts": {name: assessment}}` on stdout."""
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = PIPED_WIDTH
-    for table in _tables(quality):
-        if table.row_count:
-            console.print(table, "")
-    for note in notes(quality):
-        console.print(printable(note), soft_wrap=True)
+    show(*_tables(quality), *notes(quality))
 
 
 def _tables(quality: Quality) -> Iterator[Table]:
@@ -51,20 +39,6 @@ def _tables(quality: Quality) -> Iterator[Table]:
     yield _fitness(quality)
 
 
-def _table(title: str, headers: Iterable[str], rows: Iterable[Iterable[str]], names: int = 1) -> Table:
-    """The first `names` columns are words, and the others numbers."""
-    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, show_edge=False)
-    table.pad_edge, table.collapse_padding, table.min_width = False, True, len(title)
-    for index, header in enumerate(headers):
-        table.add_column(header, justify="left" if index < names else "right", overflow="fold")
-    listed = list(rows)
-    for row in listed[:MAX_ROWS]:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    if len(listed) > MAX_ROWS:
-        table.caption = f"{len(listed) - MAX_ROWS:,} more rows are in the JSON."
-    return table
-
-
 def _summary(quality: Quality) -> Table:
     count = len(quality["prompts"])
     title = f"{quality['items']:,} items" + (f", mean of {count:,} prompts" if count > 1 else "")
@@ -72,7 +46,7 @@ def _summary(quality: Quality) -> Table:
         (f.title, written(quality[name], f.style), written_interval(quality["intervals"].get(name), f.style))
         for name, f in shown(FIGURES, quality).items()
     )
-    return _table(title, ("Figure", "Value", "95% interval"), rows)
+    return table(title, ("Figure", "Value", "95% interval"), rows)
 
 
 def _by_prompt(title: str, figures: dict[str, Figure], quality: Quality) -> Table:
@@ -81,7 +55,7 @@ def _by_prompt(title: str, figures: dict[str, Figure], quality: Quality) -> Tabl
         for prompt, result in quality["prompts"].items()
         if figures
     )
-    return _table(title, ("Prompt", "Items", *(figure.title for figure in figures.values())), rows)
+    return table(title, ("Prompt", "Items", *(figure.title for figure in figures.values())), rows)
 
 
 def _uncertainties(quality: Quality) -> Table:
@@ -93,7 +67,7 @@ def _uncertainties(quality: Quality) -> Table:
         (kind, *(written(values[name], f.style) for name, f in figures.items()))
         for kind, values in kinds.items()
     )
-    return _table("Ranking by uncertainty", ("Kind", *(figure.title for figure in figures.values())), rows)
+    return table("Ranking by uncertainty", ("Kind", *(figure.title for figure in figures.values())), rows)
 
 
 def _groups(quality: Quality) -> Table:
@@ -113,7 +87,7 @@ def _groups(quality: Quality) -> Table:
     headers = ("Prompt", "Group", "Items", "Error", "95% interval", "SMD", "95% interval")
     skip = 0 if any(quality["prompts"]) else 1
     title = f"By group (masked below {MIN_GROUP} items)"
-    return _table(title, headers[skip:], (row[skip:] for row in rows), names=2 - skip)
+    return table(title, headers[skip:], (row[skip:] for row in rows), names=2 - skip)
 
 
 def _fitness(quality: Quality) -> Table:
@@ -125,4 +99,4 @@ def _fitness(quality: Quality) -> Table:
                 outcomes.setdefault(verdict(result["fitness"][name]), []).append(prompt)
         parts = [f"{outcome}: {some(prompts)}" for outcome, prompts in sorted(outcomes.items())]
         rows.append((CRITERIA[name].title, "; ".join(parts if len(outcomes) > 1 else outcomes)))
-    return _table("Fitness for use", ("Criterion", "Result"), rows, names=2)
+    return table("Fitness for use", ("Criterion", "Result"), rows, names=2)
