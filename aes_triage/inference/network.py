@@ -1,9 +1,4 @@
-"""A fine-tuned network, or an ensemble of them, on ONNX Runtime.
-
-Each member's heads give a row of outputs: the regression estimate before its sigmoid, the log of its
-variance, and a logit for each level. Heads are linear, so a graph applies them to each window, and
-the mean over an answer's windows equals the heads applied to the answer's mean vector.
-"""
+"""A fine-tuned network, or an ensemble of them, on ONNX Runtime."""
 
 from pathlib import Path
 from typing import Any
@@ -11,16 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aes_triage.inference.outputs import (
+    LOCATION,
+    LOG_VARIANCE,
+    LOG_VARIANCE_RANGE,
+    LOGITS,
+    Floats,
+    head_inputs,
+    sigmoid,
+)
 from aes_triage.inference.runner import open_runner
-from aes_triage.inference.windows import Reader, Windows
+from aes_triage.inference.windows import Reader
 from aes_triage.probability.calibration import softmax
 from aes_triage.probability.raw import Raw
-
-LOCATION, LOG_VARIANCE, LOGITS = 0, 1, 2
-LOG_VARIANCE_RANGE = (-12.0, 2.0)
-TYPICAL_LOG_LENGTH = 5.0
-
-Floats = NDArray[np.floating]
 
 
 class Network:
@@ -46,21 +44,6 @@ class Network:
         extra = head_inputs(windows, np.full(len(texts), prompt))
         parts = [runner.run(windows, extra) for runner in self._runners]
         return np.concatenate(parts, axis=1).reshape(len(texts), -1, width)
-
-
-def log_length(windows: Windows) -> NDArray[np.float32]:
-    """What the heads know of each answer's length, which a mean over tokens hides."""
-    return (np.log1p(windows.tokens) - TYPICAL_LOG_LENGTH).astype(np.float32)
-
-
-def head_inputs(windows: Windows, prompts: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
-    """What the heads take beside the tokens. The windows of one call to a graph must share their prompt."""
-    inputs = {"length": log_length(windows)[:, None], "prompt": prompts.astype(np.int64)}
-    return {name: np.repeat(values, windows.counts, axis=0) for name, values in inputs.items()}
-
-
-def sigmoid(values: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(values / 2)
 
 
 def to_raw(outputs: Floats, heads: str, positions: list[float]) -> Raw:

@@ -89,7 +89,7 @@ def _feed(windows: Windows, extra: Inputs, rows: Rows) -> Inputs:
 
 
 def open_runner(graph: Path | bytes, precision: str, device: str) -> CpuRunner | GpuRunner:
-    """`cuda` takes every visible GPU, and `cuda:N` one. An int8 graph takes no padding, so it stays on the CPU."""
+    """`cuda` takes every GPU, and `cuda:N` one. An int8 graph takes no padding, so it stays on the CPU."""
     if device == "cpu" or precision == "int8":
         return CpuRunner(graph)
     cards = [f"cuda:{card}" for card in range(cuda_devices())] if device == "cuda" else []

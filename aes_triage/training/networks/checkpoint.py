@@ -12,9 +12,11 @@ import hashlib
 import json
 import secrets
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from aes_triage.errors import InputError
@@ -25,6 +27,7 @@ from aes_triage.scale import Scale
 from aes_triage.text.tokens import prepare
 from aes_triage.training.examples import Examples
 from aes_triage.training.networks import sources
+from aes_triage.training.networks.answers import Answers
 from aes_triage.training.recipe import Recipe
 
 FORMAT = 1
@@ -73,8 +76,21 @@ class Checkpoint:
         trained = all(network.is_dir() for network in self.networks)
         return trained and (self.recipe.method == "ensemble" or self.draws.is_file())
 
+    @cached_property
     def reader(self) -> Reader:
         return Reader.load(self.folder, self.reading)
+
+    def read(self, rows: pl.DataFrame) -> Answers:
+        """Rows of `Examples` as a network takes them."""
+        prompts, levels = (rows[name].to_numpy().astype(np.intp) for name in ("prompt", "level"))
+        positions = np.zeros(len(rows), np.float32)
+        for index, prompt in enumerate(self.prompts):
+            positions[prompts == index] = prompt.scale.positions[levels[prompts == index]]
+        return Answers(self.reader.cut(self.token_ids(rows)), prompts, levels, positions)
+
+    def token_ids(self, rows: pl.DataFrame) -> list[list[int]]:
+        parts = (prepare(part["text"].to_list()) for part in rows.iter_slices(1024))
+        return [ids for texts in parts for ids in self.reader.token_ids(texts)]
 
     def roles(self, rows: pl.DataFrame) -> pl.Series:
         """The role that each row's answer had in training; `calibrate` for one that had no part in it."""

@@ -13,12 +13,11 @@ from safetensors.torch import load_file
 
 from aes_triage.errors import TriageError
 from aes_triage.inference.model import Graph
-from aes_triage.inference.network import Floats, head_inputs
+from aes_triage.inference.outputs import Floats, head_inputs
 from aes_triage.inference.runner import CpuRunner
 from aes_triage.progress import log, task
 from aes_triage.training.examples import Examples
 from aes_triage.training.networks.agreement import Agreement, compare
-from aes_triage.training.networks.answers import Answers
 from aes_triage.training.networks.checkpoint import Checkpoint
 from aes_triage.training.networks.graphs import Traced, add_heads
 from aes_triage.training.networks.int8 import SAMPLED_WINDOWS, made_up_sample
@@ -48,7 +47,7 @@ class Original:
 def export_graphs(
     checkpoint: Checkpoint, examples: Examples, precision: str, folder: Path, distilled: bool = False
 ) -> list[Graph]:
-    """Write a graph for each device into `folder`: of the checkpoint's networks, or of their distilled one."""
+    """Write a graph for each device into `folder`, of the checkpoint's networks or their distilled one."""
     exporter = Exporter(checkpoint, examples, [checkpoint.distilled] if distilled else checkpoint.networks)
     graphs = []
     for device, precisions in PRECISIONS[precision].items():
@@ -64,12 +63,12 @@ def _spread(rows: pl.DataFrame, count: int) -> pl.DataFrame:
 
 class Exporter:
     def __init__(self, checkpoint: Checkpoint, examples: Examples, networks: list[Path]) -> None:
-        self.checkpoint, self.reader = checkpoint, checkpoint.reader()
-        held_out = self._read(_spread(examples.having("stop", "calibrate"), CHECKED_TEXTS))
+        self.checkpoint = checkpoint
+        held_out = checkpoint.read(_spread(examples.having("stop", "calibrate"), CHECKED_TEXTS))
         affordable = int((held_out.windows.tokens.cumsum() <= CHECKED_TOKENS).sum())
         self.checked = held_out[np.arange(len(held_out))[: max(affordable, FEWEST_CHECKED)]]
         fitted = _spread(examples.having("fit"), SAMPLED_WINDOWS)
-        self.sample = self._read(fitted).windows if len(fitted) else made_up_sample(self.reader)
+        self.sample = checkpoint.read(fitted).windows if len(fitted) else made_up_sample(checkpoint.reader)
         self.originals = []
         with task("Exporting", len(networks)) as advance:
             for network in networks:
@@ -92,9 +91,6 @@ class Exporter:
                 )
         cure = "Train with another --encoder." if precision == "fp32" else "Pass --precision fp32."
         raise TriageError(f"{verdict} It is refused; {self.checkpoint.folder} is kept. {cure}")
-
-    def _read(self, rows: pl.DataFrame) -> Answers:
-        return Answers.read(rows, self.checkpoint.prompts, self.reader)
 
     def _open(self, network: Path) -> Original:
         member = Member.load(network, self.checkpoint.recipe)
@@ -122,7 +118,7 @@ class Exporter:
         )
         spec = {
             "files": files,
-            "reader": self.reader.save(folder),
+            "reader": self.checkpoint.reader.save(folder),
             "precision": precision,
             "heads": heads,
             "members": expected.shape[1],

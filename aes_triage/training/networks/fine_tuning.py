@@ -11,7 +11,6 @@ from aes_triage.errors import InputError
 from aes_triage.files import whole_file, whole_folder
 from aes_triage.progress import log
 from aes_triage.training.examples import Examples
-from aes_triage.training.networks.answers import Answers
 from aes_triage.training.networks.checkpoint import Checkpoint, start_checkpoint
 from aes_triage.training.networks.fitting import Course, Fitting
 from aes_triage.training.networks.hardware import choose_device, number_format
@@ -32,8 +31,7 @@ def fine_tune(examples: Examples, recipe: Recipe, folder: Path) -> Checkpoint:
     if checkpoint.finished:
         log.info(f"{folder} holds this very run, finished, so nothing is trained again.")
         return checkpoint
-    reader = checkpoint.reader()
-    fit, stop = (Answers.read(examples.having(role), examples.prompts, reader) for role in ("fit", "stop"))
+    fit, stop = (checkpoint.read(examples.having(role)) for role in ("fit", "stop"))
     course = Course(recipe, encoder, checkpoint.heads, checkpoint.sizes, fit, stop, device)
     log.info(f"Fine-tuning on {len(fit):,} answers, on {device.type} in {str(number_format(device))[6:]}.")
     if recipe.truncate:

@@ -1,7 +1,7 @@
 """The heads of the three methods of Takahashi and Uto, and their losses.
 
 A prompt's heads are one matrix. Its rows weigh the encoder's vector, the answer's log length and a
-constant; its columns are the outputs that `inference.network` describes.
+constant; its columns are the outputs that `inference.outputs` describes.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from aes_triage.inference.network import LOCATION, LOG_VARIANCE, LOG_VARIANCE_RANGE, LOGITS, log_length
+from aes_triage.inference.outputs import LOCATION, LOG_VARIANCE, LOG_VARIANCE_RANGE, LOGITS, log_length
 from aes_triage.inference.windows import Windows
 from aes_triage.training.networks.answers import Answers
 
@@ -49,7 +49,7 @@ def initial_heads(answers: Answers, sizes: list[int], width: int, use_length: bo
 
 
 def _regress(lengths: NDArray[np.float32], positions: NDArray[np.float32]) -> NDArray[np.float64]:
-    """Least squares, carried through the sigmoid's slope at the mean, and the log of what variance is left."""
+    """Least squares, carried through the sigmoid's slope at the mean, and the log of the variance left."""
     centred = lengths - lengths.mean()
     slope = centred @ positions / (centred @ centred + 1)
     mean = positions.mean().clip(0.05, 0.95)

@@ -38,7 +38,7 @@ def random_tokens(rng: np.random.Generator, reader: Reader, count: int) -> NDArr
 
 
 def made_up_sample(reader: Reader) -> Windows:
-    """Windows of random tokens, to quantize by where there is no training text. Outliers show in these too."""
+    """Random tokens, to quantize by where there is no training text. Outliers show in these too."""
     return reader.cut(
         random_tokens(np.random.default_rng(0), reader, SAMPLED_WINDOWS * 100).reshape(-1, 100).tolist()
     )

@@ -7,7 +7,7 @@ The curvature is the Gauss-Newton matrix, factored into a part over features and
 import numpy as np
 from numpy.typing import NDArray
 
-from aes_triage.inference.network import LOCATION, LOG_VARIANCE, LOG_VARIANCE_RANGE, LOGITS, sigmoid
+from aes_triage.inference.outputs import LOCATION, LOG_VARIANCE, LOG_VARIANCE_RANGE, LOGITS, sigmoid
 from aes_triage.probability.calibration import softmax
 from aes_triage.training.networks.answers import Answers
 
