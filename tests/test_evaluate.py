@@ -109,6 +109,15 @@ def test_zero_is_a_score_and_blanks_are_counted(evaluate):
     assert result["mean_confidence"] == approx(0.55)
 
 
+def test_decimal_commas_with_three_digits_are_read_by_their_company(evaluate):
+    assert evaluate("human;machine 0;0,25 3;3,449")["qwk"] == approx(metrics.qwk([0, 3], [0.25, 3.449]))
+
+
+def test_a_label_that_only_the_machine_gives_is_named(evaluate, caplog):
+    assert evaluate("label,predicted news,news. news,News")["accuracy"] == 0.5
+    assert '"news."' in caplog.text
+
+
 def test_names_are_labels_until_they_are_given_an_order(evaluate):
     lines = "human,machine F,F A,b B,B D,C c,C"
     labels, grades = evaluate(lines), evaluate(lines, scale="F,D,C,B,A")

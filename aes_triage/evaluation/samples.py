@@ -23,7 +23,6 @@ from aes_triage.tables.columns import fold, listed
 
 MAX_NAMES = 5000
 """The most prompts, and the most groups."""
-ORDER_THEM = "Correct the row, give the order of named levels with --scale F,D,C,B,A, or pass --label-column."
 
 
 def read_samples(
@@ -75,7 +74,7 @@ def _read_sample(cells: Cells, scale: Scale | None, left_out: Counter[str]) -> S
     named = scale if scale and scale.names else None
 
     def read(role: str) -> pl.Series:
-        return cells.levels(role, named) if named else cells.numbers(role, ORDER_THEM)
+        return cells.levels(role, named) if named else cells.numbers(role)
 
     raters = [read(name) for name in cells.columns if name.startswith("rater:")]
     human = (
@@ -118,6 +117,10 @@ def _label_scale(cells: Cells, role: str) -> Scale:
         )
     if len(names) > 2 and human.count() and not {*name_keys(human)} & {*name_keys(machine)}:
         raise InputError(f"{both} have no label in common. Spell them alike, or pass --score-column.")
+    if len(strange := machine.filter(~name_keys(machine).is_in(name_keys(human).to_list())).sort()):
+        log.warning(
+            f"Only the machine uses these labels, so they count as wrong: {listed(strange.to_list())}."
+        )
     return Scale("labels", tuple(map(float, range(len(names)))), tuple(names))
 
 
