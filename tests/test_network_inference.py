@@ -12,7 +12,8 @@ from scipy.stats import norm
 from aes_triage.errors import InputError, TriageError
 from aes_triage.inference import runner, sessions
 from aes_triage.inference.encoder import Encoder
-from aes_triage.inference.network import paper_prediction, to_raw
+from aes_triage.inference.network import to_raw
+from aes_triage.inference.outputs import paper_prediction
 from aes_triage.inference.runner import CpuRunner, GpuRunner
 from aes_triage.training.networks.frozen import export_frozen
 from aes_triage.training.networks.pooled import Pooled, load_encoder

@@ -12,7 +12,8 @@ import torch
 from network_support import FOREIGN, GOOD, PLAIN, answer, examples, graded, tiny_encoder
 
 from aes_triage.errors import InputError, TriageError
-from aes_triage.inference.network import Network, paper_prediction
+from aes_triage.inference.network import Network
+from aes_triage.inference.outputs import paper_prediction
 from aes_triage.training.networks import build, fitting, int8
 from aes_triage.training.networks.agreement import compare
 from aes_triage.training.networks.balance import balanced_weights

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aes_triage.inference.outputs import (
     LOCATION,
@@ -17,7 +16,6 @@ from aes_triage.inference.outputs import (
 )
 from aes_triage.inference.runner import open_runner
 from aes_triage.inference.windows import Reader
-from aes_triage.probability.calibration import softmax
 from aes_triage.probability.raw import Raw
 
 
@@ -64,18 +62,3 @@ def _log_masses(mean: Floats, spread: Floats, positions: Floats) -> Floats:
     low, high = edges[..., :-1], edges[..., 1:]
     near, far = log_ndtr(np.minimum(high, -low)), log_ndtr(np.minimum(low, -high))
     return (near + np.log(-np.expm1(far - near))).astype(np.float32)
-
-
-def paper_prediction(outputs: Floats, heads: str, positions: list[float]) -> tuple[NDArray[np.intp], Floats]:
-    """Each item's level and uncalibrated confidence as Takahashi and Uto define them, over the members' mean.
-
-    The regressor's confidence is minus its variance.
-    """
-    probabilities = softmax(outputs[..., LOGITS : LOGITS + len(positions)]).mean(axis=1)
-    if heads == "classifier":
-        return probabilities.argmax(axis=1), probabilities.max(axis=1)
-    location = sigmoid(outputs[..., LOCATION]).mean(axis=1)
-    levels = np.abs(location[:, None] - positions).argmin(axis=1)
-    if heads == "regressor":
-        return levels, -np.exp(outputs[..., LOG_VARIANCE]).mean(axis=1)
-    return levels, probabilities[np.arange(len(levels)), levels]

@@ -32,3 +32,19 @@ def head_inputs(windows: Windows, prompts: NDArray[np.intp]) -> dict[str, NDArra
 
 def sigmoid(values: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(values / 2)
+
+
+def paper_prediction(outputs: Floats, heads: str, positions: list[float]) -> tuple[NDArray[np.intp], Floats]:
+    """Each item's level and uncalibrated confidence as Takahashi and Uto define them, over the members' mean.
+
+    The regressor's confidence is minus its variance.
+    """
+    logits = outputs[..., LOGITS : LOGITS + len(positions)]
+    probabilities = np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)).mean(axis=1)
+    if heads == "classifier":
+        return probabilities.argmax(axis=1), probabilities.max(axis=1)
+    location = sigmoid(outputs[..., LOCATION]).mean(axis=1)
+    levels = np.abs(location[:, None] - positions).argmin(axis=1)
+    if heads == "regressor":
+        return levels, -np.exp(outputs[..., LOG_VARIANCE]).mean(axis=1)
+    return levels, probabilities[np.arange(len(levels)), levels]

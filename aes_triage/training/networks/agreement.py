@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aes_triage.inference.model import Prompt
-from aes_triage.inference.network import paper_prediction, to_raw
-from aes_triage.inference.outputs import Floats
+from aes_triage.inference.network import to_raw
+from aes_triage.inference.outputs import Floats, paper_prediction
 from aes_triage.probability.calibration import softmax
 
 MOST_CHANGED = 0.02

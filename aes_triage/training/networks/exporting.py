@@ -57,6 +57,14 @@ def export_graphs(
     return graphs
 
 
+def load_network(checkpoint: Checkpoint, network: Path) -> Member:
+    """A network with the heads that ship: a single one has its posterior draws."""
+    member = Member.load(network, checkpoint.recipe)
+    if checkpoint.recipe.method != "ensemble":
+        member.heads = torch.nn.Parameter(load_file(checkpoint.draws)["heads"])
+    return member
+
+
 def _spread(rows: pl.DataFrame, count: int) -> pl.DataFrame:
     return rows.sample(min(count, len(rows)), shuffle=True, seed=0)
 
@@ -93,9 +101,7 @@ class Exporter:
         raise TriageError(f"{verdict} It is refused; {self.checkpoint.folder} is kept. {cure}")
 
     def _open(self, network: Path) -> Original:
-        member = Member.load(network, self.checkpoint.recipe)
-        if self.checkpoint.recipe.method != "ensemble":
-            member.heads = torch.nn.Parameter(load_file(self.checkpoint.draws)["heads"])
+        member = load_network(self.checkpoint, network)
         outputs = member.predict(self.checked.windows, self.checked.prompts, exact=True).numpy()
         outputs = outputs.reshape(len(outputs), -1, outputs.shape[-1])
         return Original(Traced(member.pooled), member.heads.detach().numpy(), outputs)
