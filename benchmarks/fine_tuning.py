@@ -27,9 +27,9 @@ from aes_triage.scale import Scale
 from aes_triage.scale_option import parse_scale
 from aes_triage.text.tokens import prepare
 from aes_triage.training.examples import Examples
-from aes_triage.training.networks.checkpoint import load_checkpoint
-from aes_triage.training.networks.exporting import load_network
+from aes_triage.training.networks.checkpoint import DRAWS, load_checkpoint
 from aes_triage.training.networks.fine_tuning import fine_tune
+from aes_triage.training.networks.member import Member
 from aes_triage.training.recipe import Recipe
 from benchmarks import datasets
 
@@ -150,7 +150,7 @@ def against_torch(run: Run, model: Model, machine: np.ndarray) -> dict[str, floa
     answers = checkpoint.read(
         run.test.select("text", prompt=pl.lit(0), level=pl.Series(run.levels(run.test)))
     )
-    outputs = load_network(checkpoint, checkpoint.networks[0]).predict(
+    outputs = Member.load(checkpoint.networks[0], checkpoint.recipe, DRAWS).predict(
         answers.windows, answers.prompts, exact=True
     )
     calibration = Calibration.from_json(model.graphs[0].calibrations[0])

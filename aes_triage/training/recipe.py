@@ -48,6 +48,8 @@ class Recipe:
     """Fine-tune the table of token embeddings too."""
     attention_dropout: bool = False
     """Drop attention weights as in pretraining, which slows a CPU down."""
+    posterior: bool = True
+    """Give each network of an ensemble posterior draws of its heads too, as a single network has."""
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -56,6 +58,8 @@ class Recipe:
         for name, least in LEAST.items():
             if getattr(self, name) is not None and getattr(self, name) < least:
                 raise InputError(f"--{name.replace('_', '-')} must be at least {least}.")
+        if not self.posterior and self.method != "ensemble":
+            raise InputError("--no-posterior would leave no members. It needs --method ensemble.")
         for name in ("learning_rate", "head_learning_rate"):
             if not 0 < getattr(self, name) < math.inf:
                 raise InputError(f"--{name.replace('_', '-')} must be above 0, such as 5e-5.")

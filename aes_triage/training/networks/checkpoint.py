@@ -2,9 +2,8 @@
 
 checkpoint.json       the recipe, the prompts, and salted hashes of the answers that were used
 tokenizer.json
-member-0/             a finished network: a Hugging Face encoder folder, and its heads
+member-0/             a finished network: a Hugging Face folder, its heads and their posterior draws
 member-1.safetensors  the progress of an unfinished one
-draws.safetensors     a single network's posterior draws
 distilled/            an ensemble as one network, once `export --distil` has made it
 """
 
@@ -32,6 +31,7 @@ from aes_triage.training.recipe import Recipe
 
 FORMAT = 1
 INDEX = "checkpoint.json"
+DRAWS = "draws.safetensors"
 ENSEMBLE_MEMBERS = 5
 
 
@@ -60,10 +60,6 @@ class Checkpoint:
         return [self.folder / f"member-{index}" for index in range(count)]
 
     @property
-    def draws(self) -> Path:
-        return self.folder / "draws.safetensors"
-
-    @property
     def distilled(self) -> Path:
         return self.folder / "distilled"
 
@@ -73,8 +69,7 @@ class Checkpoint:
 
     @property
     def finished(self) -> bool:
-        trained = all(network.is_dir() for network in self.networks)
-        return trained and (self.recipe.method == "ensemble" or self.draws.is_file())
+        return all((network / DRAWS).is_file() for network in self.networks)
 
     @cached_property
     def reader(self) -> Reader:

@@ -18,7 +18,7 @@ from aes_triage.inference.outputs import LOCATION, LOGITS
 from aes_triage.inference.windows import Reader, Rows, Windows
 from aes_triage.progress import log, printable, task
 from aes_triage.training.examples import Examples
-from aes_triage.training.networks.checkpoint import Checkpoint
+from aes_triage.training.networks.checkpoint import DRAWS, Checkpoint
 from aes_triage.training.networks.descent import Descent
 from aes_triage.training.networks.fitting import training_attention
 from aes_triage.training.networks.hardware import choose_device
@@ -26,6 +26,7 @@ from aes_triage.training.networks.int8 import random_tokens
 from aes_triage.training.networks.member import Member
 
 EPOCHS = 1
+LEARNING_RATE = 1.5e-5
 FEWEST_ANSWERS = 10
 KEPT_TOKENS = 30
 """A swapped answer keeps this many of the commonest tokens, which carry grammar more than topic."""
@@ -54,7 +55,7 @@ def distil(checkpoint: Checkpoint, examples: Examples, device: str) -> None:
     _train(student, lessons, checkpoint)
     _solve_heads(student, lessons)
     with whole_folder(checkpoint.distilled) as partial:
-        student.save(partial)
+        student.save(partial, DRAWS)
         (partial / SOURCE).write_text(json.dumps(counts))
 
 
@@ -90,18 +91,18 @@ def _study_members(
     texts = checkpoint.token_ids(rows)
     windows = reader.cut(texts + swap_topics(texts, reader, np.random.default_rng(checkpoint.recipe.seed)))
     prompts = np.tile(rows["prompt"].to_numpy().astype(np.intp), 2)
-    student = Member.load(networks[0], checkpoint.recipe, training_attention(device)).to(device)
+    student = Member.load(networks[0], checkpoint.recipe, DRAWS, training_attention(device)).to(device)
     heads, targets = [], []
     with task("Asking the members", len(networks)) as advance, torch.no_grad():
         for seen, network in enumerate(networks, 1):
-            member = Member.load(network, checkpoint.recipe).to(device)
+            member = Member.load(network, checkpoint.recipe, DRAWS).to(device)
             heads.append(member.heads)
             targets.append(member.predict(windows, prompts))
             for mean, weight in zip(student.pooled.parameters(), member.pooled.parameters(), strict=True):
                 mean.lerp_(weight, 1 / seen)
             advance(1)
-    student.heads = torch.nn.Parameter(torch.stack(heads, dim=2))
-    return student, Lessons(windows, prompts, torch.stack(targets, dim=1))
+    student.heads = torch.nn.Parameter(torch.cat(heads, dim=2))
+    return student, Lessons(windows, prompts, torch.cat(targets, dim=1))
 
 
 @torch.no_grad()
@@ -121,8 +122,8 @@ def _train(student: Member, lessons: Lessons, checkpoint: Checkpoint) -> None:
     rng, count = np.random.default_rng(recipe.seed), len(lessons.prompts)
     order = np.concatenate([rng.permutation(count) for _ in range(EPOCHS)])
     batches = np.array_split(order, -(-len(order) // recipe.batch_size))
-    slow_heads = replace(recipe, schedule="linear", head_learning_rate=recipe.learning_rate)
-    descent = Descent(student.eval(), slow_heads, len(batches))
+    gentle = replace(recipe, schedule="linear", learning_rate=LEARNING_RATE, head_learning_rate=LEARNING_RATE)
+    descent = Descent(student.eval(), gentle, len(batches))
     with task("Distilling", len(batches)) as advance:
         for step, rows in enumerate(batches):
             outputs = student(lessons.windows[rows], lessons.prompts[rows])

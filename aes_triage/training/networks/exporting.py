@@ -7,9 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-import torch
 from numpy.typing import NDArray
-from safetensors.torch import load_file
 
 from aes_triage.errors import TriageError
 from aes_triage.inference.model import Graph
@@ -18,7 +16,7 @@ from aes_triage.inference.runner import CpuRunner
 from aes_triage.progress import log, task
 from aes_triage.training.examples import Examples
 from aes_triage.training.networks.agreement import Agreement, compare
-from aes_triage.training.networks.checkpoint import Checkpoint
+from aes_triage.training.networks.checkpoint import DRAWS, Checkpoint
 from aes_triage.training.networks.graphs import Traced, add_heads
 from aes_triage.training.networks.int8 import SAMPLED_WINDOWS, made_up_sample
 from aes_triage.training.networks.member import Member
@@ -57,14 +55,6 @@ def export_graphs(
     return graphs
 
 
-def load_network(checkpoint: Checkpoint, network: Path) -> Member:
-    """A network with the heads that ship: a single one has its posterior draws."""
-    member = Member.load(network, checkpoint.recipe)
-    if checkpoint.recipe.method != "ensemble":
-        member.heads = torch.nn.Parameter(load_file(checkpoint.draws)["heads"])
-    return member
-
-
 def _spread(rows: pl.DataFrame, count: int) -> pl.DataFrame:
     return rows.sample(min(count, len(rows)), shuffle=True, seed=0)
 
@@ -101,9 +91,8 @@ class Exporter:
         raise TriageError(f"{verdict} It is refused; {self.checkpoint.folder} is kept. {cure}")
 
     def _open(self, network: Path) -> Original:
-        member = load_network(self.checkpoint, network)
+        member = Member.load(network, self.checkpoint.recipe, heads=DRAWS)
         outputs = member.predict(self.checked.windows, self.checked.prompts, exact=True).numpy()
-        outputs = outputs.reshape(len(outputs), -1, outputs.shape[-1])
         return Original(Traced(member.pooled), member.heads.detach().numpy(), outputs)
 
     def _write(self, folder: Path, precision: str) -> tuple[dict[str, Any], Agreement]:

@@ -11,7 +11,7 @@ from aes_triage.errors import InputError
 from aes_triage.files import whole_file, whole_folder
 from aes_triage.progress import log
 from aes_triage.training.examples import Examples
-from aes_triage.training.networks.checkpoint import Checkpoint, start_checkpoint
+from aes_triage.training.networks.checkpoint import DRAWS, Checkpoint, start_checkpoint
 from aes_triage.training.networks.fitting import Course, Fitting
 from aes_triage.training.networks.hardware import choose_device, number_format
 from aes_triage.training.networks.language import choose_encoder
@@ -19,7 +19,7 @@ from aes_triage.training.networks.member import Member
 from aes_triage.training.networks.posterior import draw_heads
 from aes_triage.training.recipe import Recipe
 
-DRAWS = 16
+DRAWS_ALONE, DRAWS_IN_AN_ENSEMBLE = 16, 4
 
 
 def fine_tune(examples: Examples, recipe: Recipe, folder: Path) -> Checkpoint:
@@ -40,8 +40,6 @@ def fine_tune(examples: Examples, recipe: Recipe, folder: Path) -> Checkpoint:
         _train_networks(checkpoint, course)
     except torch.OutOfMemoryError as error:
         raise InputError("The GPU ran out of memory. Pass a smaller --batch-size.") from error
-    if recipe.method != "ensemble":
-        _draw_members(checkpoint, course)
     return checkpoint
 
 
@@ -64,16 +62,19 @@ def _train_networks(checkpoint: Checkpoint, course: Course) -> None:
                 member.save(partial)
                 (partial / "history.json").write_text(json.dumps(asdict(fitting.history)))
         progress.unlink(missing_ok=True)
+        if not (network / DRAWS).is_file():
+            _draw_members(network, course, [course.recipe.seed, index])
 
 
-def _draw_members(checkpoint: Checkpoint, course: Course) -> None:
+def _draw_members(network: Path, course: Course, seed: list[int]) -> None:
+    """An ensemble needs draws too: networks that start from one encoder agree even on strange answers."""
     recipe = course.recipe
-    member = Member.load(checkpoint.networks[0], recipe).to(course.device)
-    heads, features = (
-        part.detach().cpu().double().numpy() for part in (member.heads, member.features(course.fit.windows))
-    )
-    draws = draw_heads(
-        heads, features, course.fit, course.heads, course.sizes, recipe.members or DRAWS, recipe.seed
-    )
-    with whole_file(checkpoint.draws) as partial:
+    member = Member.load(network, recipe).to(course.device)
+    heads = member.heads.detach().cpu().numpy()
+    draws = heads[:, :, None]
+    if recipe.posterior:
+        count = DRAWS_IN_AN_ENSEMBLE if recipe.method == "ensemble" else recipe.members or DRAWS_ALONE
+        features = member.features(course.fit.windows).cpu().double().numpy()
+        draws = draw_heads(heads.astype(float), features, course.fit, course.heads, course.sizes, count, seed)
+    with whole_file(network / DRAWS) as partial:
         save_file({"heads": draws}, partial)

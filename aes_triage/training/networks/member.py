@@ -23,14 +23,15 @@ class Member(torch.nn.Module):
         pooled.encoder.get_input_embeddings().requires_grad_(recipe.tune_embeddings)
 
     @classmethod
-    def load(cls, folder: Path, recipe: Recipe, attention: str = "sdpa") -> "Member":
+    def load(cls, folder: Path, recipe: Recipe, heads: str = HEADS, attention: str = "sdpa") -> "Member":
+        """`heads` names the file: the heads as trained, or posterior draws of them."""
         pooled = Pooled(load_encoder(str(folder), attention), recipe.pooling)
-        return cls(pooled, load_file(folder / HEADS)["heads"], recipe)
+        return cls(pooled, load_file(folder / heads)["heads"], recipe)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, heads: str = HEADS) -> None:
         """A Hugging Face encoder folder, with the heads beside it."""
         self.pooled.encoder.save_pretrained(folder, max_shard_size="100GB")
-        save_file({"heads": self.heads.detach().cpu()}, folder / HEADS)
+        save_file({"heads": self.heads.detach().cpu()}, folder / heads)
 
     def forward(self, windows: Windows, prompts: Rows) -> torch.Tensor:
         return apply_heads(self.heads, self._features(windows, exact=False), prompts)

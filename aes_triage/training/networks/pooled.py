@@ -36,6 +36,7 @@ def load_encoder(encoder: str, attention: str = "sdpa", **changes: Any) -> PreTr
             attn_implementation="eager" if config.model_type == "electra" else attention,
             use_safetensors=True,
             trust_remote_code=False,
+            use_kernels=False,
             dtype=torch.float32,
             output_loading_info=True,
         )

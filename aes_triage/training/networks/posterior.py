@@ -1,4 +1,4 @@
-"""Members for a single network: draws from a Laplace approximation over its heads.
+"""Members from one network: draws from a Laplace approximation over its heads.
 
 The curvature is the Gauss-Newton matrix, factored into a part over features and a part over outputs
 (Ritter, Botev and Barber 2018). The prior's precision maximises the evidence (MacKay 1992).
@@ -18,7 +18,13 @@ EVIDENCE_STEPS = 50
 
 
 def draw_heads(
-    heads: Matrix, features: Matrix, answers: Answers, kind: str, sizes: list[int], count: int, seed: int
+    heads: Matrix,
+    features: Matrix,
+    answers: Answers,
+    kind: str,
+    sizes: list[int],
+    count: int,
+    seed: list[int],
 ) -> NDArray[np.float32]:
     """Prompts x features x draws x outputs. The draws of a weight average to the weight itself."""
     rng = np.random.default_rng(seed)
