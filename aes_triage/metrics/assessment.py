@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from aes_triage.metrics import raters as ratings
 from aes_triage.metrics.agreement import Moments
-from aes_triage.metrics.bootstrap import RESAMPLES, Flags, Floats, Resampler, distinct, interval
+from aes_triage.metrics.bootstrap import RESAMPLES, Flags, Floats, Indexes, Resampler, distinct, interval
 from aes_triage.metrics.calibration import Reliability
 from aes_triage.metrics.fitness import judge_labels, judge_scores
 from aes_triage.metrics.grid import SLACK, Comparison, compare
@@ -66,7 +66,7 @@ def assess(
     each of `FIGURES` (None if it is in `undefined`, with the reason), their 95% `intervals`,
     the ranking figures of the `uncertainties`, `groups`, `fitness` by criterion, and `unfit`.
     """
-    h, m = (_floats(human), _floats(machine)) if ordered else class_indexes(human, machine)
+    h, m = map(_floats, (human, machine) if ordered else class_indexes(human, machine))
     items = len(h)
     sure = np.full(items, np.nan) if confidence is None else _floats(confidence)
     rated = np.empty((items, 0)) if raters is None or not ordered else _floats(raters)
@@ -77,14 +77,22 @@ def assess(
     comparison = compare(h, m, levels) if ordered and items else None
     right = comparison.within(tolerance) if comparison else h == m
     error = comparison.error if comparison else None
-    estimates = _score_figures(h, m, comparison, resampler) if comparison else _label_figures(h, m, resampler)
+    if comparison:
+        estimates = _score_figures(h, m, comparison, resampler)
+    else:
+        estimates = _label_figures(h.astype(np.intp), m.astype(np.intp), resampler)
     estimates["accuracy"] = resampler.mean(right)
     factor = ratings.ratings_in_target(h, rated) if rated.size else None
     if factor:
         estimates |= _rater_figures(rated * factor, m, estimates["qwk"], resampler)
     estimates |= _confidence_figures(right, error, sure, resampler)
 
-    result = {"items": items, "ordered": ordered, "tolerance": float(tolerance), "ratings_in_target": factor}
+    result: dict[str, Any] = {
+        "items": items,
+        "ordered": ordered,
+        "tolerance": float(tolerance),
+        "ratings_in_target": factor,
+    }
     result |= _settle(estimates if items else {}, ordered, items)
     result["uncertainties"] = {
         name: _uncertainty_figures(right, error, _floats(values)[order])
@@ -99,11 +107,11 @@ def assess(
     return result
 
 
-def _floats(values: ArrayLike) -> Any:
+def _floats(values: ArrayLike) -> Floats:
     return np.asarray(values, np.float64)
 
 
-def _score_figures(human: Any, machine: Any, comparison: Comparison, resampler: Resampler) -> Estimates:
+def _score_figures(human: Floats, machine: Floats, comparison: Comparison, resampler: Resampler) -> Estimates:
     moments = Moments(human, machine, resampler)
     return {
         "qwk": moments.qwk,
@@ -115,7 +123,7 @@ def _score_figures(human: Any, machine: Any, comparison: Comparison, resampler: 
     }
 
 
-def _label_figures(human: Any, machine: Any, resampler: Resampler) -> Estimates:
+def _label_figures(human: Indexes, machine: Indexes, resampler: Resampler) -> Estimates:
     if not len(human):
         return {}
     exact, shares = resampler.mean(human == machine), np.bincount(human)
@@ -124,7 +132,7 @@ def _label_figures(human: Any, machine: Any, resampler: Resampler) -> Estimates:
     return {"exact": exact, "macro_f1": f1, "majority_gap": exact - majority}
 
 
-def _rater_figures(raters: Floats, machine: Any, qwk: Floats, resampler: Resampler) -> Estimates:
+def _rater_figures(raters: Floats, machine: Floats, qwk: Floats, resampler: Resampler) -> Estimates:
     rater_qwk = ratings.resampled_rater_qwk(raters, resampler)
     prmse = ratings.resampled_prmse(raters, machine, resampler)
     return {"prmse": prmse, "rater_qwk": rater_qwk, "rater_gap": qwk - rater_qwk}

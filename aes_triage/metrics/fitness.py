@@ -6,6 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Criterion:
+    subject: str
     title: str
     low: float
     high: float = float("inf")
@@ -21,12 +22,12 @@ class Criterion:
 
 
 CRITERIA = {
-    "qwk": Criterion("QWK at least 0.70", 0.70),
-    "pearson": Criterion("Correlation at least 0.70", 0.70),
-    "rater_gap": Criterion("QWK at most 0.10 below rater against rater", -0.10),
-    "smd": Criterion("SMD within 0.15 of zero", -0.15, 0.15),
-    "group_smd": Criterion("SMD within 0.10 of zero in each group", -0.10, 0.10),
-    "majority_gap": Criterion("More accurate than always giving the commonest class", 1e-9),
+    "qwk": Criterion("QWK", "QWK at least 0.70", 0.70),
+    "pearson": Criterion("correlation", "Correlation at least 0.70", 0.70),
+    "rater_gap": Criterion("against raters", "QWK at most 0.10 below rater against rater", -0.10),
+    "smd": Criterion("SMD", "SMD within 0.15 of zero", -0.15, 0.15),
+    "group_smd": Criterion("a group’s SMD", "SMD within 0.10 of zero in each group", -0.10, 0.10),
+    "majority_gap": Criterion("accuracy", "More accurate than always giving the commonest class", 1e-9),
 }
 
 

@@ -32,7 +32,12 @@ def by_group(
     smds, reaches = _group_smds(group, *scores) if scores else np.full((2, len(names)), np.nan)
     table = {}
     for name, size, wrong, smd, reach in zip(names.tolist(), sizes, errors, smds, reaches, strict=True):
-        row = {"items": int(size), "masked": bool(size < MIN_GROUP), "error": None, "smd": None}
+        row: dict[str, Any] = {
+            "items": int(size),
+            "masked": bool(size < MIN_GROUP),
+            "error": None,
+            "smd": None,
+        }
         intervals = {}
         if size >= MIN_GROUP:
             row["error"], intervals["error"] = float(wrong / size), wilson(wrong, size)

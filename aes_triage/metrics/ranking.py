@@ -24,7 +24,7 @@ class Ranking:
 
     @classmethod
     def at(cls, right: Flags, place: Indexes) -> "Ranking":
-        return cls(np.bincount(place, right), np.bincount(place, ~right))
+        return cls(*(np.bincount(place, side).astype(np.float64) for side in (right, ~right)))
 
     @property
     def items(self) -> Floats:

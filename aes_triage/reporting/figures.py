@@ -81,13 +81,14 @@ def some(names: list[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def on_prompts(names: list[str]) -> str:
+    """The end of a sentence about these prompts; nothing if the only prompt has no name."""
+    return f" on prompt{'s' * (len(names) > 1)} {some(names)}" if any(names) else ""
+
+
 def notes(quality: dict[str, Any]) -> Iterator[str]:
     """What a reader must know beside the tables: gaps and their reasons, rescaled raters, unfit prompts."""
     prompts = quality["prompts"]
-
-    def where(names: list[str]) -> str:
-        return f" for prompt{'s' * (len(names) > 1)} {some(names)}" if any(names) else ""
-
     for lack, rows in quality.get("left_out", {}).items():
         if rows:
             yield f"Left out: {rows:,} row{'s' * (rows > 1)} with {lack.replace('_', ' ')}."
@@ -99,8 +100,8 @@ def notes(quality: dict[str, Any]) -> Iterator[str]:
     for reason, lacking in gaps.items():
         names = list(dict.fromkeys(prompt for names in lacking.values() for prompt in names))
         mean = ", and left out of the mean" if len(names) < len(prompts) else ""
-        yield f"{some(list(lacking))}: undefined{where(names)}{mean}. {reason}"
+        yield f"{some(list(lacking))}: undefined{on_prompts(names)}{mean}. {reason}"
     if summed := [prompt for prompt, result in prompts.items() if (result["ratings_in_target"] or 1) > 1]:
-        yield f"The human score is a sum of ratings{where(summed)}, so the ratings were rescaled to it."
+        yield f"The human score is a sum of ratings{on_prompts(summed)}, so the ratings were rescaled to it."
     if unfit := [prompt for prompt, result in prompts.items() if result["unfit"]]:
-        yield f"The scorer is clearly unfit for use{where(unfit)}."
+        yield f"The scorer is clearly unfit for use{on_prompts(unfit)}."

@@ -11,7 +11,7 @@ from aes_triage.metrics.ranking import Ranking
 from aes_triage.reporting.figures import verdict, written, written_interval
 from aes_triage.reporting.pages import charts
 from aes_triage.reporting.pages.groups import group_panel
-from aes_triage.reporting.pages.parts import Cell, Panel, percent, short, table
+from aes_triage.reporting.pages.parts import Cell, Panel, Rows, percent, short, table
 from aes_triage.reporting.sample import Sample
 from aes_triage.scale import MAX_LEVELS, Scale
 
@@ -20,20 +20,18 @@ MARKS = {"pass": "✓ Pass", "fail": "✗ Fail", "clear fail": "✗ Clear fail",
 LOOKS = {"total": "line", "data": "dashed", "model": "dotted", "confidence": "line"}
 
 
-def agreement_panels(sample: Sample, result: dict[str, Any], *, groups: bool, scores: bool) -> list[Panel]:
-    """`groups` adds the table by group, and `scores` the chart of both sides' scores."""
+def agreement_panels(sample: Sample, result: dict[str, Any], *, groups: bool) -> list[Panel]:
+    """`groups` adds the table by group."""
     rounded, right = sample.judged()
     scale, human, machine = _levels(sample, rounded)
     counts = [np.bincount(side, minlength=len(scale)).astype(np.float64) for side in (machine, human)]
     chart = charts.distributions(scale, ("Machine", counts[0]), ("People", counts[1]))
     panels = [
-        Panel("Scores given", chart=chart, lines=["The two should have much the same shape."])
-        if scores
-        else None,
         _reliability(sample, right, result),
         _risk_curves(sample, right),
         _fitness(result),
         _confusion(charts.Bins.of(scale, counts[0] + counts[1], 12), human, machine, scale.ordered),
+        Panel("Scores given", chart=chart, lines=["The two should have much the same shape."]),
         group_panel("By group", result["groups"], most=20) if groups and result["groups"] else None,
     ]
     return [panel for panel in panels if panel]
@@ -91,9 +89,9 @@ def _confusion(bins: charts.Bins, human: Indexes, machine: Indexes, ordered: boo
     counts = np.bincount(bins.of_level[human] * size + bins.of_level[machine], minlength=size**2).reshape(
         size, size
     )
-    shades = np.ceil(4 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).astype(int)
+    shades = np.ceil(4 * (counts / counts.max()) ** 0.7).astype(int)
     numbered = not ordered and sum(map(len, bins.titles)) > 40
-    rows = (
+    rows: Rows = (
         [
             f"{row + 1}. {title}" if numbered else title,
             *(
@@ -130,4 +128,6 @@ def _fitness(result: dict[str, Any]) -> Panel:
 
 def marked(outcome: str, note: str = "") -> Cell:
     """A verdict in a sign and a word, so that it needs no colour."""
-    return Cell(MARKS[outcome], note, {"pass": "good", "not judged": "quiet"}.get(outcome, "bad"))
+    return Cell(
+        MARKS[outcome], note, {"pass": "good", "fail": "doubtful", "not judged": "quiet"}.get(outcome, "bad")
+    )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from aes_triage.metrics.fitness import CRITERIA
 from aes_triage.reporting.figures import (
     AGREEMENT,
     CONFIDENCE,
@@ -13,7 +14,7 @@ from aes_triage.reporting.figures import (
     written_interval,
 )
 from aes_triage.reporting.pages.agreement import marked
-from aes_triage.reporting.pages.parts import Cell, Panel, Section, counted, short, table
+from aes_triage.reporting.pages.parts import Cell, Panel, Rows, Section, counted, short, table
 
 BY_PROMPT = ("qwk", "pearson", "exact", "accuracy", "macro_f1", "smd", "mean_confidence", "ece", "roc_auc")
 Quality = dict[str, Any]
@@ -26,11 +27,11 @@ def agreement_section(quality: Quality, anchors: dict[str, str], basis: str) -> 
         prompts > 1
     )
     panels = [
-        _by_prompt(quality, anchors) if prompts > 1 else None,
         _explained(
             "How close are the scores?", shown(AGREEMENT, quality), quality, list(notes(quality))[:12]
         ),
         _explained("How good is the confidence?", shown(CONFIDENCE, quality), quality, []),
+        _by_prompt(quality, anchors) if prompts > 1 else None,
     ]
     return Section("Agreement with people", basis + means, [panel for panel in panels if panel])
 
@@ -51,19 +52,23 @@ def _explained(title: str, figures: dict[str, Figure], quality: Quality, lines: 
 
 def _by_prompt(quality: Quality, anchors: dict[str, str]) -> Panel:
     figures = {name: f for name, f in shown(AGREEMENT | CONFIDENCE, quality).items() if name in BY_PROMPT}
-    rows = (
+    rows: Rows = (
         [
             Cell(short(prompt), link=anchors.get(prompt, "")),
             f"{result['items']:,}",
             *(written(result[name], figure.style) for name, figure in figures.items()),
-            marked(worst_verdict([result])),
+            marked(worst_verdict(result), _failed(result)),
         ]
         for prompt, result in quality["prompts"].items()
     )
     headers = ("Prompt", "Answers", *(figure.title for figure in figures.values()), "Fit for use?")
-    return Panel("", table(headers, rows, words=(0, len(headers) - 1)), width=3)
+    return Panel("Prompt by prompt", table(headers, rows, words=(0, len(headers) - 1)), width=3)
 
 
-def worst_verdict(results: list[dict[str, Any]]) -> str:
-    found = {verdict(criterion) for result in results for criterion in result["fitness"].values()}
+def _failed(result: dict[str, Any]) -> str:
+    return ", ".join(CRITERIA[name].subject for name, c in result["fitness"].items() if c["passed"] is False)
+
+
+def worst_verdict(result: dict[str, Any]) -> str:
+    found = {verdict(criterion) for criterion in result["fitness"].values()}
     return next((outcome for outcome in ("clear fail", "fail", "pass") if outcome in found), "not judged")

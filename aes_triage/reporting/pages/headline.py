@@ -67,7 +67,7 @@ def _rule(report: Report) -> str:
         return (
             f"Rule: people read {counted(report['budget']['items'], 'answer')}, chosen where they help most."
         )
-    return f"Rule: accept a score that is at least {policy['defer_below'] * 100:g}% likely to be right."
+    return f"Rule: accept a score at least {policy['defer_below'] * 100:g}% likely to be right."
 
 
 def _risks(report: Report) -> Iterator[tuple[str, str, Cell]]:
@@ -102,11 +102,11 @@ def _wrong_means(report: Report) -> str:
         if figures["pass_mark"]
         else f"differ by more than {figures['tolerance']:g}"
         if figures["tolerance"]
-        else "differ at all"
+        else "differ"
         for figures in prompts
     }
     meaning = meanings.pop() if len(meanings) == 1 else "differ by more than its prompt allows"
-    return f"A score counts as wrong if a person’s would {meaning}."
+    return f"“Wrong” means that a person’s score would {meaning}."
 
 
 def slider(run: Run) -> dict[str, Any] | None:
@@ -162,6 +162,7 @@ def _command(run: Run) -> str:
 
 
 def _curve_chart(report: Report) -> charts.Chart:
+    """Coverage falls to the right, so that the mark moves the same way as the slider."""
     curve = {name: np.array(values, np.float64) for name, values in report["curve"].items()}
     some = curve["accepted"] > 0
     drawn = [charts.series("Expected", "line", curve["expected_risk"][some], curve["coverage"][some])]
@@ -172,8 +173,8 @@ def _curve_chart(report: Report) -> charts.Chart:
     if report["accepted"]:
         drawn.append(charts.series("This run", "ring", [report["expected_risk"]], [report["coverage"]]))
     return charts.plot(
-        charts.axis("Share of all answers accepted", min=0, max=1),
-        charts.axis("Wrong among the accepted", min=0),
+        charts.axis("Share of all answers accepted (coverage)", min=0, max=1, reverse=True),
+        charts.axis("Wrong among the accepted (risk)", min=0),
         *drawn,
         charts.series("Slider", "handle", [], []),
     )

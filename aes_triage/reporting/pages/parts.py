@@ -24,6 +24,9 @@ class Cell(NamedTuple):
     link: str = ""
 
 
+Rows = Iterable[list[Cell | str]]
+
+
 class Table(NamedTuple):
     headers: Sequence[str]
     rows: list[list[Cell]]

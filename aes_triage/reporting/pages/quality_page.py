@@ -8,7 +8,7 @@ from aes_triage import metrics
 from aes_triage.decisions.policy import Policy
 from aes_triage.decisions.yardstick import Yardstick
 from aes_triage.inference.model import Model
-from aes_triage.reporting.figures import FIGURES, shown, some, written, written_interval
+from aes_triage.reporting.figures import FIGURES, on_prompts, shown, written, written_interval
 from aes_triage.reporting.pages.agreement import agreement_panels
 from aes_triage.reporting.pages.figures import Quality, agreement_section, worst_verdict
 from aes_triage.reporting.pages.groups import group_panel
@@ -76,7 +76,7 @@ def _write(
             anchor,
             prompt_title(name),
             _summary(results[name], samples[name]),
-            agreement_panels(samples[name], results[name], groups=several, scores=True),
+            agreement_panels(samples[name], results[name], groups=several),
         )
         for name, anchor in anchors.items()
     ]
@@ -110,10 +110,10 @@ def _summary(result: dict[str, Any], sample: Sample) -> str:
 
 
 def _failures(results: dict[str, dict[str, Any]]) -> Iterator[str]:
-    outcomes = {name: worst_verdict([result]) for name, result in results.items()}
+    outcomes = {name: worst_verdict(result) for name, result in results.items()}
     for outcome, sentence in FAILURES.items():
         if names := [short(name) for name in outcomes if outcomes[name] == outcome]:
-            yield sentence.format(f" on prompt{'s' * (len(names) > 1)} {some(names)}" * any(names))
+            yield sentence.format(on_prompts(names))
 
 
 def _tiles(quality: Quality) -> Iterator[dict[str, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from aes_triage.decisions.yardstick import Yardstick
-from aes_triage.reporting.figures import some
+from aes_triage.reporting.figures import on_prompts
 from aes_triage.reporting.pages.agreement import agreement_panels
 from aes_triage.reporting.pages.figures import Quality, agreement_section
 from aes_triage.reporting.pages.groups import group_panel
@@ -17,6 +17,7 @@ from aes_triage.reporting.pages.parts import (
     Cell,
     Fold,
     Panel,
+    Rows,
     Section,
     counted,
     fold_ids,
@@ -123,8 +124,7 @@ def _notices(report: Report, quality: Quality | None) -> Iterator[str]:
         elif least > report["expected_risk"] + NOTABLE_EXCESS:
             yield f"{start}, clearly above the expected {percent(report['expected_risk'])}."
     if quality and (unfit := [short(name) for name, result in quality["prompts"].items() if result["unfit"]]):
-        where = f" on prompt{'s' * (len(unfit) > 1)} {some(unfit)}" * any(unfit)
-        yield f"Against this batch’s human scores, the model clearly fails a criterion for use{where}."
+        yield f"By this batch’s human scores, the model clearly fails a criterion for use{on_prompts(unfit)}."
     yield from (note["text"] for note in notes if note["kind"] != "drift")
 
 
@@ -132,7 +132,7 @@ def _overview(report: Report, anchors: dict[str, str]) -> Section:
     certified, observed = report["policy"]["max_error"] is not None, "observed_risk" in report
     headers = ["Prompt", "Scale", "Answers", "Accepted", "Need a person", "Share accepted", "Expected wrong"]
     headers += ["Certified wrong"] * certified + ["Observed wrong"] * observed
-    rows = (
+    rows: Rows = (
         [
             Cell(short(name), _flags(figures), link=anchors.get(name, "")),
             Cell(short(figures["scale"]), _leeway(figures)),
@@ -187,9 +187,7 @@ def _details(
         name, figures = prompt.name, report["prompts"][prompt.name]
         panels = triage_panels(parts.get(name, pl.DataFrame()), prompt, figures)
         if quality and name in samples:
-            panels += agreement_panels(
-                samples[name], quality["prompts"][name], groups=len(samples) > 1, scores=False
-            )
+            panels += agreement_panels(samples[name], quality["prompts"][name], groups=len(samples) > 1)
         summary = [
             counted(figures["items"], "answer"),
             f"{percent(figures['coverage'])} accepted",

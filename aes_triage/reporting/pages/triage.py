@@ -35,7 +35,7 @@ def triage_panels(items: pl.DataFrame, prompt: Prompt, figures: dict[str, Any]) 
         _confidence(1 - items["risk"].to_numpy(), accepted),
         *reasons,
         _doubts(items, accepted),
-        _advice(items if accepted.all() else items.filter(~accepted), accepted.all()),
+        _advice(items),
     ]
 
 
@@ -82,13 +82,15 @@ def _doubts(items: pl.DataFrame, accepted: np.ndarray) -> Panel:
     return Panel("Two kinds of doubt", chart=chart, lines=[f"Each mark is an answer{sampled}."])
 
 
-def _advice(items: pl.DataFrame, all_accepted: bool) -> Panel:
+def _advice(scored: pl.DataFrame) -> Panel:
+    deferred = scored.filter(~pl.col("accepted"))
+    items = deferred if len(deferred) else scored
     sums = {kind: items[f"{kind}_uncertainty"].to_numpy().sum(dtype=np.float64) for kind in ADVICE}
     total = sum(sums.values()) or 1
     rows = (
         (Cell(*ADVICE[kind]), Cell(f"{sums[kind] / total:.0%}", bar=sums[kind] / total)) for kind in ADVICE
     )
-    whose = "all answers" if all_accepted else "the answers that need a person"
+    whose = "the answers that need a person" if len(deferred) else "all answers"
     lines = [
         f"Shares of the model’s doubt about {whose}. aes-triage analyze shows what kinds of text they are."
     ]

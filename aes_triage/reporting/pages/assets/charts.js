@@ -38,17 +38,19 @@ const written = (value, axis) => `${+(axis.percent ? value * 100 : value).toPrec
 function scale(axis, named, stacked) {
   const shorten = function (index) {
     const label = this.getLabelForValue(index);
+    if (axis.title && label.includes("–") && named.length > 6) return label.split(/(?<=–)/);
     return label.length > 18 ? label.slice(0, 17) + "…" : label;
   };
   return {
     stacked,
+    reverse: axis.reverse,
     min: axis.min,
     max: axis.max,
     title: { display: Boolean(axis.title), text: axis.title },
     grid: { display: !named, color: RULE, drawTicks: false },
     border: { color: "#b9c0c9" },
     ticks: named
-      ? { padding: 4, maxRotation: 0, autoSkip: Boolean(axis.title), autoSkipPadding: 8, callback: shorten }
+      ? { padding: 4, maxRotation: 0, autoSkip: Boolean(axis.title), autoSkipPadding: 3, callback: shorten }
       : { padding: 6, maxRotation: 0, maxTicksLimit: 6, callback: (value) => written(value, axis) },
   };
 }
@@ -61,6 +63,13 @@ function legendLabels(chart) {
     .sort((one, other) => one.datasetIndex - other.datasetIndex);
 }
 
+const roomUnderLegend = {
+  beforeInit({ legend }) {
+    const fit = legend.fit.bind(legend);
+    legend.fit = () => (fit(), (legend.height += 8));
+  },
+};
+
 function draw(canvas) {
   const { labels, series, x, y, stacked, sideways } = JSON.parse(canvas.dataset.chart);
   const scales = [scale(x, labels, stacked), scale(y, false, stacked)];
@@ -68,6 +77,7 @@ function draw(canvas) {
     `${dataset.label}: ${labels ? written(raw, y) : `${written(raw[0], x)}, ${written(raw[1], y)}`}`;
   return new Chart(canvas, {
     type: labels ? "bar" : "scatter",
+    plugins: [roomUnderLegend],
     data: { labels, datasets: series.map(({ name, look, data }) => ({ label: name, data, clip: 12, ...LOOKS[look] })) },
     options: {
       animation: false,
