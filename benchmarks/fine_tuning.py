@@ -165,9 +165,14 @@ def uncertainty(run: Run, scores: pl.DataFrame, right: np.ndarray) -> dict[str, 
     found["mean_model"] = parts["model"].mean()
     if run.off_prompt is not None:
         strange = score(run, "off_prompt")["model_uncertainty"].to_numpy()
-        both = np.r_[parts["model"], strange]
         found["mean_model_off_prompt"] = strange.mean()
-        found["off_prompt_roc_auc"] = metrics.roc_auc(np.arange(len(both)) >= len(scores), both)
+        sources = run.off_prompt["prompt"].to_numpy()
+        for name, chosen in {
+            "all": strange,
+            **{p: strange[sources == p] for p in np.unique(sources)},
+        }.items():
+            both = np.r_[parts["model"], chosen]
+            found[f"off_prompt_roc_auc_{name}"] = metrics.roc_auc(np.arange(len(both)) >= len(scores), both)
     return {name: round(float(value), 4) for name, value in found.items()}
 
 

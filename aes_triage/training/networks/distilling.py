@@ -30,7 +30,7 @@ LEARNING_RATE = 1.5e-5
 FEWEST_ANSWERS = 10
 KEPT_TOKENS = 30
 """A swapped answer keeps this many of the commonest tokens, which carry grammar more than topic."""
-RIDGE = 0.1
+RIDGE = 0.03
 LOCATION_VARIANCE = 0.01
 SOURCE = "source.json"
 
@@ -96,7 +96,7 @@ def _study_members(
     with task("Asking the members", len(networks)) as advance, torch.no_grad():
         for seen, network in enumerate(networks, 1):
             member = Member.load(network, checkpoint.recipe, DRAWS).to(device)
-            heads.append(member.heads)
+            heads.append(member.heads.data)
             targets.append(member.predict(windows, prompts))
             for mean, weight in zip(student.pooled.parameters(), member.pooled.parameters(), strict=True):
                 mean.lerp_(weight, 1 / seen)
