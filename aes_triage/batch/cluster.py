@@ -4,8 +4,10 @@ import os
 import threading
 import time
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import Future
-from functools import lru_cache
+from contextlib import ExitStack, closing, contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 
 import polars as pl
@@ -52,13 +54,10 @@ def _scorer(wanted: Wanted, device: str, graph: str) -> Scorer:
     return Scorer(model, choose_graph(model, device, graph), threads=1 if device == "cpu" else None)
 
 
-def _offer(wanted: Wanted, device: str, graph: str | None) -> tuple[str, str] | TriageError:
-    """On a worker: the graph that it would choose and its hardware, or why it cannot score."""
-    try:
-        with _loading:
-            chosen = choose_graph(_model(wanted), device, graph)
-    except TriageError as error:
-        return error
+def _offer(wanted: Wanted, device: str, graph: str | None) -> tuple[str, str]:
+    """On a worker: the graph that it would choose, and its hardware."""
+    with _loading:
+        chosen = choose_graph(_model(wanted), device, graph)
     return chosen.name, describe_device(chosen.device)
 
 
@@ -73,63 +72,58 @@ class ClusterEngine:
 
     def __init__(self, model: Model, device: str, graph: str | None, address: str) -> None:
         self._address, self._wanted = address, (str(model.folder.resolve()), model.checksum, __version__)
-        try:
-            self._client = Client(address, set_as_default=False)
-        except (OSError, ValueError, TypeError) as error:
-            raise TriageError(
-                f"No Dask scheduler answers at {address} ({error}). Check --scheduler."
-            ) from error
-        self._executor = self._client.get_executor(pure=False)
-        self._last_seen = time.monotonic()
-        try:
+        with self._reported(), ExitStack() as stack:
+            self._client = stack.enter_context(closing(Client(address, set_as_default=False)))
+            self._executor, self._last_seen = self._client.get_executor(pure=False), time.monotonic()
             offers = self._offers(device, graph)
             offers = offers if len({name for name, _ in offers}) == 1 else self._offers("cpu", graph)
-        except BaseException:
-            self.close()
-            raise
+            stack.pop_all()
         self.graph = next(one for one in model.graphs if one.name == offers[0][0])
-        self.hardware = (
-            f"{', '.join(sorted({hardware for _, hardware in offers}))} on {len(offers)} Dask workers"
-        )
+        kinds = ", ".join(sorted({hardware for _, hardware in offers}))
+        self.hardware = f"{kinds} on {len(offers)} Dask workers"
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        """A lost scheduler, dying workers and a broken install surface as many kinds of error."""
+        try:
+            yield
+        except TriageError:
+            raise
+        except Exception as error:
+            raise TriageError(
+                f"The Dask cluster at {self._address} failed ({type(error).__name__}). Check the address and "
+                "the cluster's logs, and run the same command again: finished chunks are kept."
+            ) from error
 
     def _offers(self, device: str, graph: str | None) -> list[tuple[str, str]]:
-        if not self._client.nthreads():
+        if not self._workers():
             log.info(f"Waiting for a worker to join {self._address}.")
-        while not self._threads():
+        while not (workers := self._workers()):
             time.sleep(0.5)
-        offers = self._client.gather(
-            [
-                self._client.submit(
-                    _offer,
-                    self._wanted,
-                    device,
-                    graph,
-                    workers=[worker],
-                    allow_other_workers=True,
-                    pure=False,
-                )
-                for worker in self._client.nthreads()
-            ]
-        )
-        if refusal := next((offer for offer in offers if isinstance(offer, TriageError)), None):
-            raise refusal
-        return list(offers)
+        ask = partial(self._client.submit, _offer, self._wanted, device, graph, pure=False)
+        return list(self._client.gather([ask(workers=[one], allow_other_workers=True) for one in workers]))
 
-    def _threads(self) -> int:
-        if threads := sum(self._client.nthreads().values()):
+    def _workers(self) -> dict[str, int]:
+        """The threads of each worker."""
+        if workers := self._client.nthreads():
             self._last_seen = time.monotonic()
         elif time.monotonic() - self._last_seen > NO_WORKERS_SECONDS:
             raise TriageError(f"{self._address} has no workers. Start some, and run the same command again.")
-        return int(threads)
+        return dict(workers)
 
     def submit(self, answers: pl.DataFrame) -> "Future[pl.DataFrame]":
         """The texts travel inside the task, so the scheduler can hand it out again when a worker dies."""
-        with warnings.catch_warnings():
+        with self._reported(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._executor.submit(_score, self._wanted, self.graph.device, self.graph.name, answers)
 
+    def result(self, future: "Future[pl.DataFrame]") -> pl.DataFrame:
+        with self._reported():
+            return future.result()
+
     def capacity(self) -> int:
-        return 2 * self._threads() + 1
+        with self._reported():
+            return 2 * sum(self._workers().values()) + 1
 
     def close(self) -> None:
         self._client.close()

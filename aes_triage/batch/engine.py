@@ -21,6 +21,8 @@ class Engine(Protocol):
     def submit(self, answers: pl.DataFrame) -> "Future[pl.DataFrame]":
         """Start `score_chunk` on these answers."""
 
+    def result(self, future: "Future[pl.DataFrame]") -> pl.DataFrame: ...
+
     def capacity(self) -> int:
         """How many chunks should be under way, to keep it busy."""
 
@@ -43,6 +45,9 @@ class LocalEngine:
     def submit(self, answers: pl.DataFrame) -> "Future[pl.DataFrame]":
         return self._pool.submit(score_chunk, self._scorer, answers)
 
+    def result(self, future: "Future[pl.DataFrame]") -> pl.DataFrame:
+        return future.result()
+
     def capacity(self) -> int:
         return 2
 
@@ -59,7 +64,7 @@ def score_chunks(
     def finished(patience: float) -> Iterator[tuple[int, pl.DataFrame]]:
         for future in wait(running, patience, FIRST_COMPLETED).done:
             index, chunk = running.pop(future)
-            yield index, chunk.hstack(future.result())
+            yield index, chunk.hstack(engine.result(future))
 
     for index, chunk in chunks:
         answers = chunk.select("text", pl.when(pl.col("problem").is_null()).then("prompt"))

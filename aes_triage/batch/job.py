@@ -18,7 +18,7 @@ from aes_triage.batch.reading import Columns, Input
 from aes_triage.decisions.policy import Policy
 from aes_triage.decisions.yardstick import Yardstick
 from aes_triage.errors import InputError
-from aes_triage.files import locked, set_aside, whole_file
+from aes_triage.files import checksum, locked, set_aside, whole_file
 from aes_triage.inference.model import Graph, Model
 from aes_triage.progress import log, task
 from aes_triage.runs.record import RECORD, Record, read_record
@@ -133,6 +133,8 @@ class Job:
                 shutil.copyfile(self.model.held_out_path(self.engine.graph), copy)
             log.info(f"Scoring {opened.table.name} on {self.engine.hardware}.")
             self._score(work, opened)
+            kept = [work.kept("held_out.parquet"), *work.chunk_paths()]
+            work.record.kept = {path.relative_to(work.folder).as_posix(): checksum(path) for path in kept}
             outcome = apply_policy(work)
             publish(work, outcome, outcome.to_review)
             opened.check_unchanged(fully=True)

@@ -11,6 +11,7 @@ from aes_triage.decisions.decide import decide
 from aes_triage.decisions.reasons import UNSCORED
 from aes_triage.decisions.yardstick import Yardstick
 from aes_triage.files import checksum
+from aes_triage.reporting.pages import write_run_page
 from aes_triage.runs.record import write_json
 from aes_triage.runs.report import build_report
 from aes_triage.runs.review import write_review
@@ -70,6 +71,7 @@ def publish(run: Run, outcome: Outcome, to_review: pl.Series | None) -> Path | N
     if review:
         run.record.reviews[review.name] = checksum(review)
     write_json(outcome.report, run.folder / "report.json")
+    write_run_page(run, include_text=run.record.report_text)
     run.record.finished = datetime.now(UTC).isoformat(timespec="seconds")
     run.record.save(run.folder)
     return review

@@ -54,6 +54,8 @@ def main() -> None:
     log.addHandler(_Log())
     log.setLevel(logging.INFO)
     log.propagate = False
+    # A cluster's failure is told in one line, without Dask's own tracebacks.
+    logging.getLogger("distributed.client").disabled = True
     show_bars.set(sys.stderr.isatty())
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # As a container's first process, a program without a handler would ignore SIGTERM.

@@ -7,12 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from aes_triage.files import locked
 from aes_triage.runs.final import merged_so_far, settle, summarize, write_final, write_reviewed
 from aes_triage.runs.record import write_json
 from aes_triage.runs.returns import combine, read_returns
 from aes_triage.runs.review import review_files
-from aes_triage.runs.run import Run, open_run, write_frame
+from aes_triage.runs.run import Run, changing, write_frame
 from aes_triage.runs.scores import prompt_name
 from aes_triage.tables import Source
 
@@ -50,9 +49,10 @@ def merge(
     partly filled; by default, the edited review files in the run folder. Scores add up over calls. One that
     differs from an earlier call's is refused unless `replace` is set. A refusal writes nothing.
     """
-    with locked(open_run(run).folder):
-        opened = open_run(run, input=input)
-        sources = list(reviewed) if isinstance(reviewed, list | tuple) else [reviewed]
+    with changing(run, input=input) as opened:
+        sources: Sequence[Source] = (
+            [reviewed] if isinstance(reviewed, str | Path | pl.DataFrame) else reviewed
+        )
         returned = merged_so_far(opened)
         if sources := sources or review_files(opened)[1]:
             returned = combine(

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
+
 from aes_triage.batch.job import Job
 from aes_triage.batch.places import Place, find_places, inbox_files
 from aes_triage.batch.reading import Columns
@@ -85,10 +87,10 @@ def score(
         encoding=encoding,
     )
     job = Job(loaded, policy, columns, device, graph, scheduler, format, chunk_rows, report_text)
-    sources = list(data) if isinstance(data, list | tuple) else [data]
+    sources = [data] if isinstance(data, str | Path | pl.DataFrame) else list(data)
     places = find_places(sources, None if out is None else Path(out))
     with closing(job):
-        if isinstance(data, list | tuple) or inbox_files(sources[0]) is not None:
+        if not isinstance(data, str | Path | pl.DataFrame) or inbox_files(data) is not None:
             return _score_each(job, places)
         return _score_one(job, places[0])[0]
 

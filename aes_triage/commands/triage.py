@@ -8,12 +8,11 @@ import polars as pl
 
 from aes_triage.batch.publish import apply_policy, publish
 from aes_triage.decisions.policy import FIELDS, RULES, Policy, make_policy
-from aes_triage.files import locked
 from aes_triage.per_prompt import Given
 from aes_triage.progress import log
 from aes_triage.runs.final import MERGE_FILES, merged_so_far
 from aes_triage.runs.review import review_files, rows_in
-from aes_triage.runs.run import Run, open_run
+from aes_triage.runs.run import Run, changing
 
 
 def triage(
@@ -40,8 +39,7 @@ def triage(
     run's input lies now, if it has moved.
     """
     options = {name: value for name, value in locals().items() if name in FIELDS}
-    with locked(open_run(run, unfinished=True).folder):
-        opened = open_run(run, input=input, unfinished=True)
+    with changing(run, input=input, unfinished=True) as opened:
         record, policy = opened.record, make_policy([prompt.name for prompt in opened.prompts], **options)
         earlier = record.policy
         record.policies += [] if policy == earlier else [policy]

@@ -51,6 +51,8 @@ class Record:
     """The policy of `score`, then that of each `triage`."""
     chunks: list[int] = field(default_factory=list)
     """How many rows each chunk holds."""
+    kept: dict[str, str] = field(default_factory=dict)
+    """The checksum of each chunk and of the held-out predictions, by their paths in the folder."""
     reviews: dict[str, str] = field(default_factory=dict)
     """The checksum of each review file as it was written, to tell whether someone has edited it."""
     finished: str | None = None

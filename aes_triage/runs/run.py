@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ import polars as pl
 
 from aes_triage.decisions.yardstick import Yardstick
 from aes_triage.errors import InputError
-from aes_triage.files import whole_file
+from aes_triage.files import checksum, locked, whole_file
 from aes_triage.inference.model import Prompt
 from aes_triage.runs.record import Record, damaged, read_record
 from aes_triage.runs.scores import CARRIED, scores_of
@@ -148,16 +149,28 @@ def input_paths(path: Path, folder: Path) -> list[str]:
     return [str(path), *([os.path.relpath(path, folder)] if path.drive == folder.drive else [])]
 
 
+def _folder_of(run: Run | str | Path) -> Path:
+    return run.folder if isinstance(run, Run) else Path(run)
+
+
+@contextmanager
+def changing(run: Run | str | Path, *, input: str | Path | None, unfinished: bool = False) -> Iterator[Run]:
+    """Open a run, and keep other processes from writing it."""
+    read_record(_folder_of(run))
+    with locked(_folder_of(run)):
+        yield open_run(run, input=input, unfinished=unfinished)
+
+
 def open_run(run: Run | str | Path, *, input: str | Path | None = None, unfinished: bool = False) -> Run:
     """Open a run folder. `input` is where its input lies now, if that has moved."""
-    folder = run.folder if isinstance(run, Run) else Path(run)
+    folder = _folder_of(run)
     opened = Run(folder, read_record(folder))
     if not opened.record.finished and not unfinished:
         options = " ".join(opened.record.policy.options())
         raise InputError(f"{folder} is unfinished. Complete it with: aes-triage triage {folder} {options}")
-    needed = [opened.kept("held_out.parquet"), *opened.chunk_paths()]
-    if missing := next((path for path in needed if not path.is_file()), None):
-        raise damaged(folder, missing.relative_to(folder))
+    for name, expected in opened.record.kept.items():
+        if not (folder / name).is_file() or checksum(folder / name) != expected:
+            raise damaged(folder, name)
     if input is not None and opened.record.input_paths:
         opened.record.input_paths = input_paths(Path(input), folder)
     return opened
