@@ -1,5 +1,6 @@
 """The second pass over a run: from its chunks and a policy to the files that people read."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -61,17 +62,22 @@ def _narrow(block: pl.DataFrame, yardstick: Yardstick) -> pl.DataFrame:
 
 
 def publish(run: Run, outcome: Outcome, to_review: pl.Series | None) -> Path | None:
-    """Write the results, then mark the run finished. Returns the review file, if one was asked for."""
+    """Write the results, report.json last, and mark the run finished. Returns the review file, if any.
+
+    The review file needs another pass over the input, so the other files are written meanwhile.
+    """
     write_frame(outcome.decisions, run.kept("decisions.parquet"))
-    blocks = run.blocks(chunk_columns(run.record), outcome.decisions)
-    write_table(
-        (scores_of(block.lazy(), run.record).collect() for block in blocks), run.scores_path, exact=("id",)
-    )
-    review = None if to_review is None else write_review(run, to_review)
-    if review:
-        run.record.reviews[review.name] = checksum(review)
+    run.report = outcome.report
+    with ThreadPoolExecutor(1) as beside:
+        review = None if to_review is None else beside.submit(write_review, run, to_review)
+        blocks = run.blocks(chunk_columns(run.record), outcome.decisions)
+        scores = (scores_of(block.lazy(), run.record).collect() for block in blocks)
+        write_table(scores, run.scores_path, exact=("id",))
+        write_run_page(run, include_text=run.record.report_text)
+    path = review.result() if review else None
+    if path:
+        run.record.reviews[path.name] = checksum(path)
     write_json(outcome.report, run.folder / "report.json")
-    write_run_page(run, include_text=run.record.report_text)
     run.record.finished = datetime.now(UTC).isoformat(timespec="seconds")
     run.record.save(run.folder)
-    return review
+    return path

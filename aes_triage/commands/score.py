@@ -78,7 +78,7 @@ def score(
         raise InputError(f'--format "{format}" is not one of {", ".join(FORMATS)}.')
     loaded = load_model(model)
     policy = make_policy([one.name for one in loaded.prompts], **policy_options)
-    Yardstick(loaded.prompts, policy)
+    Yardstick(loaded.prompts, policy)  # Refuses a malformed value before any input is read.
     columns = Columns(
         *(id_column, text_column, prompt_column, score_column, label_column, group_column),
         carry=[carry] if isinstance(carry, str) else carry or (),

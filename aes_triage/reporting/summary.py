@@ -1,5 +1,6 @@
 """What `score`, `triage` and `merge` print."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -57,9 +58,9 @@ def _next_steps(run: Run) -> Iterator[str]:
     yield f"Scored on {report['hardware']}. Results are in {run.scores_path} and report.html."
     if report["to_review"]:
         audit = f", {report['audit']:,} of them a random audit of accepted scores" if report["audit"] else ""
-        files = " ".join(str(run.folder / name) for name in run.record.reviews)
+        paths = [run.folder, *(run.folder / name for name in run.record.reviews)]
         yield f"For people to score: {report['to_review']:,}{audit}. Once human_score is filled in, run:"
-        yield f"  aes-triage merge {run.folder} {files}"
+        yield f"  aes-triage merge {shlex.join(map(str, paths))}"
 
 
 def print_merge(run: Run, merged: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -166,8 +167,8 @@ def open_run(run: Run | str | Path, *, input: str | Path | None = None, unfinish
     folder = _folder_of(run)
     opened = Run(folder, read_record(folder))
     if not opened.record.finished and not unfinished:
-        options = " ".join(opened.record.policy.options())
-        raise InputError(f"{folder} is unfinished. Complete it with: aes-triage triage {folder} {options}")
+        words = shlex.join([str(folder), *opened.record.policy.options()])
+        raise InputError(f"{folder} is unfinished. Complete it with: aes-triage triage {words}")
     for name, expected in opened.record.kept.items():
         if not (folder / name).is_file() or checksum(folder / name) != expected:
             raise damaged(folder, name)
