@@ -28,7 +28,9 @@ def cpu_quota(root: Path) -> int | None:
     return None
 
 
-def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None = None) -> list[Result]:
+def in_threads(
+    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None = None
+) -> list[Result]:
     """Do the jobs on a thread for each core, and return their results in order."""
     pool = ThreadPoolExecutor(threads or available_cores())
     try:

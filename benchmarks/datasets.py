@@ -7,7 +7,16 @@ import polars as pl
 from aes_triage.tables import open_table
 
 FOLDS = 5
-ASAP_SCALES = {"1": "2:12", "2": "1:6", "3": "0:3", "4": "0:3", "5": "0:4", "6": "0:4", "7": "0:30", "8": "0:60"}
+ASAP_SCALES = {
+    "1": "2:12",
+    "2": "1:6",
+    "3": "0:3",
+    "4": "0:3",
+    "5": "0:4",
+    "6": "0:4",
+    "7": "0:30",
+    "8": "0:60",
+}
 ASAP_COLUMNS = {
     "id": "essay_id",
     "prompt": "essay_set",

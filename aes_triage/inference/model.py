@@ -82,16 +82,7 @@ class Model:
         return pl.read_parquet(self.held_out_path(graph), glob=False)
 
     def find_prompts(self, typed: pl.Series) -> pl.Series:
-        """The index of each typed prompt; null where the model does not know it.
-
-        A model of one prompt takes rows that name none, and an unnamed prompt takes every row.
-        """
-        names = [prompt.name for prompt in self.prompts]
-        indexes = {key: index for index, key in enumerate(name_keys(pl.Series(names)))}
-        if len(names) == 1:
-            indexes[""] = 0
-        unknown = 0 if names == [UNNAMED] else None
-        return name_keys(typed).fill_null("").replace_strict(indexes, default=unknown, return_dtype=pl.Int32)
+        return find_prompts([prompt.name for prompt in self.prompts], typed)
 
     def save(self) -> None:
         """Write the manifest. Every other file must be in place."""
@@ -101,6 +92,18 @@ class Model:
         manifest = {"format": FORMAT, **fields, "files": sums}
         manifest["seal"] = _seal(manifest)
         (self.folder / MANIFEST).write_text(json.dumps(manifest, indent=1, ensure_ascii=False), "utf-8")
+
+
+def find_prompts(names: list[str], typed: pl.Series) -> pl.Series:
+    """The index of each typed prompt; null where the model does not know it.
+
+    A model of one prompt takes rows that name none, and an unnamed prompt takes every row.
+    """
+    indexes = {key: index for index, key in enumerate(name_keys(pl.Series(names)))}
+    if len(names) == 1:
+        indexes[""] = 0
+    unknown = 0 if names == [UNNAMED] else None
+    return name_keys(typed).fill_null("").replace_strict(indexes, default=unknown, return_dtype=pl.Int32)
 
 
 def _seal(manifest: dict[str, Any]) -> str:

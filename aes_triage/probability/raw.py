@@ -13,13 +13,20 @@ class Raw:
     location: NDArray[np.floating] | None = None
     """Items x members: the regression estimate, where 0 is the scale's lowest level and 1 its highest."""
     logits: NDArray[np.floating] | None = None
-    """Items x members x levels: log-probabilities, up to a constant for each member."""
+    """Items x members x levels: log-probabilities, up to a constant for each member.
+
+    Beside a location they may be items x 1 x levels: a correction that all members share.
+    """
 
     def __len__(self) -> int:
         return len(self._present)
 
     def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> "Raw":
         return Raw(*(None if part is None else part[rows] for part in (self.location, self.logits)))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._present.dtype
 
     @property
     def _present(self) -> NDArray[np.floating]:

@@ -17,7 +17,7 @@ Hashes = NDArray[np.uint32]
 Indexes = NDArray[np.intp]
 
 BASE = 0x9E3779B1
-BLOCK_CHARS = 400_000
+BLOCK_CHARS = 250_000
 """Text to take at once: enough to pay for each array call, little enough to stay in the cache."""
 REPEAT_TOKENS = 8
 REPEAT_UNSPACED = 20
@@ -81,6 +81,11 @@ class Tokens:
         return (self.kind <= Kind.UNSPACED.value) & (self.kind != Kind.DIGIT.value)
 
     @cached_property
+    def unspaced(self) -> NDArray[np.bool_]:
+        """Whether each token is a letter of a script without spaces."""
+        return self.kind == Kind.UNSPACED.value
+
+    @cached_property
     def spaced(self) -> NDArray[np.bool_]:
         """Whether white space comes before each token."""
         return self.start != self.previous(self.end, -1)
@@ -118,6 +123,16 @@ class Tokens:
         earlier, later = (keys[at].astype(np.uint32).astype(np.intp) for at in (again, again + 1))
         return later[self.owner[earlier] == self.owner[later]]
 
+    def first_time(self, hashes: Hashes) -> NDArray[np.bool_]:
+        """Whether each token's hash is new in its text."""
+        new = np.ones(len(hashes), np.bool_)
+        new[self.seen_before(np.arange(len(hashes)), hashes)] = False
+        return new
+
+    def tally(self, classes: NDArray[np.integer], size: int, among: Indexes | slice = slice(None)) -> Indexes:
+        """Texts x `size`: how many of the tokens `among` are of each class."""
+        return np.bincount(self.owner[among] * size + classes, minlength=len(self) * size).reshape(-1, size)
+
     def texts(self) -> list[str]:
         """Each text as a model reads it: normalised, and without its repeats."""
         return [self.text(index) for index in range(len(self))]
@@ -142,13 +157,15 @@ def tokenize(texts: Sequence[str]) -> Tokens:
     start, end = np.flatnonzero(edge & filled[1:]) + 1, np.flatnonzero(edge & filled[:-1]) + 1
     bounds = np.searchsorted(start, np.cumsum([0, *(len(text) + 1 for text in texts)]), side="right")
     spans = Spans(letters)
-    tokens = Tokens(spans.hash(start, end), kinds.take(start), start, end, bounds, np.diff(bounds), spans, joined)
+    tokens = Tokens(
+        spans.hash(start, end), kinds.take(start), start, end, bounds, np.diff(bounds), spans, joined
+    )
     return _without_repeats(tokens)
 
 
 def _without_repeats(tokens: Tokens) -> Tokens:
     """Length is any scorer's strongest signal, so a model never sees a passage twice."""
-    unspaced = 2 * tokens.total(tokens.kind == Kind.UNSPACED.value) > tokens.counts
+    unspaced = 2 * tokens.total(tokens.unspaced) > tokens.counts
     size = np.clip((tokens.counts + 1) // 2, 1, np.where(unspaced, REPEAT_UNSPACED, REPEAT_TOKENS))
     repeats = tokens.seen_before(*tokens.passages(size))
     if not len(repeats):
@@ -167,6 +184,11 @@ def blocks(sizes: Sequence[int] | NDArray[np.integer], limit: int = BLOCK_CHARS)
         yield from (slice(a, b) for a, b in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True) if b > a)
 
 
+def tokenize_blocks(texts: Sequence[str]) -> Iterator[Tokens]:
+    """Any number of texts, in flat memory."""
+    return (tokenize(texts[block]) for block in blocks([len(text) for text in texts]))
+
+
 def prepare(texts: Sequence[str]) -> list[str]:
     """Texts as every encoder reads them, in training and in scoring."""
-    return [text for block in blocks(list(map(len, texts))) for text in tokenize(texts[block]).texts()]
+    return [text for tokens in tokenize_blocks(texts) for text in tokens.texts()]
