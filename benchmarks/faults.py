@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -15,12 +16,15 @@ from benchmarks.commands import SAMPLES, resample, score_command, timed
 COMPARED = ("scores.csv", "review.csv", "report.json")
 
 
+def work_folder(out: Path) -> Path:
+    return out.with_name(f".{out.name}.partial")
+
+
 def phase(out: Path, chunks: int) -> str:
     """How far a killed run had got."""
-    work = out.with_name(f".{out.name}.partial")
     if out.exists():
         return "after finishing"
-    done = len(list(work.glob("kept/chunks/[0-9]*")))
+    done = len(list(work_folder(out).glob("kept/chunks/[0-9]*")))
     return "before any chunk" if not done else "among the chunks" if done < chunks else "in the second pass"
 
 
@@ -37,6 +41,7 @@ def fault_run(data: Path, model: str, kills: int, chunk_rows: int, seed: int) ->
     chance, phases, runs, wrong = random.Random(seed), Counter[str](), 0, 0
     while phases.total() < kills or not out.exists():
         shutil.rmtree(out, ignore_errors=True)
+        fresh, start = not work_folder(out).exists(), time.perf_counter()
         process = subprocess.Popen(score_command(data, model, out, *options))
         try:
             process.wait(chance.uniform(0.1, 1) * seconds if phases.total() < kills else None)
@@ -46,6 +51,8 @@ def fault_run(data: Path, model: str, kills: int, chunk_rows: int, seed: int) ->
             raise SystemExit(f"score ended with exit code {process.returncode}.")
         if process.returncode:
             phases[phase(out, chunks)] += 1
+        elif fresh:
+            seconds = time.perf_counter() - start
         if out.exists():
             runs, wrong = runs + 1, wrong + differs(out, reference)
     return {"kills": phases.total(), "phases": phases, "finished_runs": runs, "runs_that_differ": wrong}

@@ -34,8 +34,8 @@ def command(tmp_path):
     )
 
 
-def assert_as_unbroken(tmp_path, data="essays.csv"):
-    unbroken = score(tmp_path / data, tmp_path / "unbroken")
+def assert_as_unbroken(tmp_path, **options):
+    unbroken = score(tmp_path / "essays.csv", tmp_path / "unbroken", **options)
     for name in RESULTS:
         assert (tmp_path / "run" / name).read_bytes() == (unbroken.folder / name).read_bytes()
 
@@ -73,21 +73,22 @@ def test_an_input_that_is_still_being_written_is_refused(tmp_path, command):
 
 
 def test_a_full_disk_costs_one_line_and_nothing_else(cli, tmp_path, command):
-    """A cap on the size of a file makes writes fail as a full disk does."""
+    """A cap on the size of a file makes writes fail as a full disk does. This one is met at review.csv."""
+    cap, command = next(model().glob("*/held_out.parquet")).stat().st_size, (*command, "--audit", "100%")
 
     def capped():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (cap, cap))
 
     failed = cli(*command, "--quiet", code=1, preexec_fn=capped)
     assert "Free some space" in failed.stderr and failed.stderr.count("\n") == 1
     assert not (tmp_path / "run").exists()
     assert "60 chunks already scored" in cli(*command).stderr
-    assert_as_unbroken(tmp_path)
-    cli("triage", "run", "--defer-below", 0.9, code=1, preexec_fn=capped)
+    assert_as_unbroken(tmp_path, audit="100%")
+    cli("triage", "run", "--defer-below", 0.99, code=1, preexec_fn=capped)
     assert not (tmp_path / "run" / "report.json").exists()
-    with pytest.raises(InputError, match=r"unfinished.*--defer-below 0\.9"):
+    with pytest.raises(InputError, match=r"unfinished.*--defer-below 0\.99"):
         aes_triage.merge(tmp_path / "run")
-    assert aes_triage.triage(tmp_path / "run", defer_below=0.9).report["items"] == 1500
+    assert aes_triage.triage(tmp_path / "run", defer_below=0.99).report["items"] == 1500
 
 
 def test_kills_at_random_moments_lose_and_repeat_no_row(tmp_path):
