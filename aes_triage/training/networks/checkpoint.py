@@ -73,7 +73,12 @@ class Checkpoint:
 
     @cached_property
     def reader(self) -> Reader:
-        return Reader.load(self.folder, self.reading)
+        try:
+            return Reader.load(self.folder, self.reading)
+        except Exception as error:  # tokenizers raises nothing narrower.
+            raise InputError(
+                f"The tokenizer in {self.folder} is damaged. Copy the checkpoint again."
+            ) from error
 
     def read(self, rows: pl.DataFrame) -> Answers:
         """Rows of `Examples` as a network takes them."""

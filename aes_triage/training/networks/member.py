@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from aes_triage.errors import InputError
 from aes_triage.inference.windows import Rows, Windows
 from aes_triage.training.networks.hardware import mixed_precision
 from aes_triage.training.networks.heads import apply_heads, with_length
@@ -26,7 +28,10 @@ class Member(torch.nn.Module):
     def load(cls, folder: Path, recipe: Recipe, heads: str = HEADS, attention: str = "sdpa") -> "Member":
         """`heads` names the file: the heads as trained, or posterior draws of them."""
         pooled = Pooled(load_encoder(str(folder), attention), recipe.pooling)
-        return cls(pooled, load_file(folder / heads)["heads"], recipe)
+        try:
+            return cls(pooled, load_file(folder / heads)["heads"], recipe)
+        except (SafetensorError, FileNotFoundError) as error:
+            raise InputError(f"{folder / heads} is damaged or missing. Copy the checkpoint again.") from error
 
     def save(self, folder: Path, heads: str = HEADS) -> None:
         """A Hugging Face encoder folder, with the heads beside it."""
