@@ -149,3 +149,16 @@ def test_keys_of_another_run_are_refused(run, tmp_path):
     other = score(essays(300, seed=2), tmp_path / "other")
     with pytest.raises(InputError, match="does not belong"):
         merge(run, filled(other, DATA))
+
+
+def test_scores_just_past_the_scale_count_as_the_machines_errors(tmp_path):
+    """The scale of `rivers` is 1 to 4, which training may have inferred from too few answers."""
+    data = essays(20, ("rivers",)).with_columns(score=pl.Series([0, 5] * 10))
+    run = score(data, tmp_path / "run", defer_below=0, audit="100%", no_guards=True)
+    assert (run.report["observed_risk"], run.report["human_scores_beyond_scale"]) == (1, 20)
+    with pytest.raises(InputError, match="--beyond-scale"):
+        merge(run, filled(run, data))
+    with pytest.raises(InputError, match='"99" is not on'):
+        merge(run, filled(run, data).with_columns(human_score=99), beyond_scale=True)
+    merged = merge(run, filled(run, data), beyond_scale=True)
+    assert merged.final["final_score"].equals(data["score"]) and merged.report["audit"]["errors"] == 20

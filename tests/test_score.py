@@ -1,6 +1,7 @@
 """`score`: what it writes, for clean and for broken rows, and what it refuses."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -148,13 +149,13 @@ def test_a_demonstration_is_exempt_and_says_so(tmp_path):
 def test_a_wide_scale_is_explained_and_takes_a_tolerance(tmp_path):
     run = score(essays(200, ("wide", "rivers")), tmp_path / "run", no_guards=True)
     assert run.report["prompts"]["wide"]["accepted"] < 10
-    assert "61 levels" in notes(run, "nearly_all_deferred") and "--tolerance wide=3" in notes(
-        run, "nearly_all_deferred"
-    )
-    run = aes_triage.triage(run, tolerance={"wide": 6}, no_guards=True)
+    advice = notes(run, "nearly_all_deferred")
+    assert "61 levels" in advice and "rivers" not in advice
+    tolerance = int(re.search(r"--tolerance wide=(\d+)", advice)[1])
+    run = aes_triage.triage(run, tolerance={"wide": tolerance}, no_guards=True)
     accepted = run.scores.filter(prompt="wide", decision="accept")
-    observed = ((accepted["score"] - accepted["human_score"]).abs() > 6).mean()
-    assert len(accepted) > 70 and run.report["prompts"]["wide"]["observed_risk"] == pytest.approx(observed)
+    observed = ((accepted["score"] - accepted["human_score"]).abs() > tolerance).mean()
+    assert len(accepted) > 50 and run.report["prompts"]["wide"]["observed_risk"] == pytest.approx(observed)
     assert observed == pytest.approx(1 - accepted["confidence"].mean(), abs=0.12)
 
 

@@ -13,6 +13,7 @@ from aes_triage.decisions.reasons import UNSCORED
 from aes_triage.decisions.yardstick import Yardstick
 from aes_triage.files import checksum
 from aes_triage.reporting.pages import write_run_page
+from aes_triage.runs.human import BEYOND_SCALE
 from aes_triage.runs.record import write_json
 from aes_triage.runs.report import build_report
 from aes_triage.runs.review import write_review
@@ -39,18 +40,21 @@ def apply_policy(run: Run) -> Outcome:
     """Decide every item under the run's latest policy. Nothing is written."""
     record, policy = run.record, run.record.policy
     yardstick = Yardstick(run.prompts, policy)
-    blocks = run.blocks([*NARROW, "probabilities", "human", "problem", "id", "group"])
+    blocks = run.blocks([*NARROW, "probabilities", "human", "human_score", "problem", "id", "group"])
     items = pl.concat(_narrow(block, yardstick) for block in blocks)
     yardstick.check(items["prompt"].drop_nulls().unique())
     unfit = [] if policy.allow_unfit else record.unfit
-    decisions = decide(items, run.held_out(yardstick), policy, unfit, record.reading.checksum)
+    held_out = run.held_out(yardstick)
+    decisions = decide(items, held_out, policy, unfit, record.reading.checksum)
     items = items.hstack(decisions.items).with_columns(
         repeated_id=pl.col("id").is_duplicated() & pl.col("id").is_not_null(),
         decision=pl.when(pl.col("reason").is_null()).then(pl.lit("accept")).otherwise(pl.lit("defer")),
         scored=~pl.col("reason").is_in(list(UNSCORED)).fill_null(False),
     )
-    report = build_report(items, decisions, yardstick, record)
-    return Outcome(items.drop(*NARROW, "id", "group", "unreadable").with_row_index("row"), report)
+    report = build_report(items, held_out, decisions, yardstick, record)
+    return Outcome(
+        items.drop(*NARROW, "id", "group", "unreadable", "beyond_scale").with_row_index("row"), report
+    )
 
 
 def _narrow(block: pl.DataFrame, yardstick: Yardstick) -> pl.DataFrame:
@@ -58,7 +62,9 @@ def _narrow(block: pl.DataFrame, yardstick: Yardstick) -> pl.DataFrame:
     narrow = block.select(
         *NARROW, pl.col("group").cast(pl.Categorical), id=hashed, unreadable=pl.col("problem").is_not_null()
     )
-    return narrow.hstack(yardstick.measure(block))
+    beyond = block.select(beyond_scale=BEYOND_SCALE)
+    measured = pl.concat([narrow, beyond, yardstick.measure(block)], how="horizontal")
+    return measured.with_columns(pl.col("wrong") | pl.col("beyond_scale"))
 
 
 def publish(run: Run, outcome: Outcome, to_review: pl.Series | None) -> Path | None:

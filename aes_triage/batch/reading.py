@@ -75,7 +75,7 @@ class Input:
             characters=pl.col("text").str.len_chars().fill_null(0),
         ).with_columns(pl.when(pl.col("problem").is_null()).then(pl.col("human_score")))
         fix = "Correct the row, or pass --ignore-scores."
-        return read_human(batch, self.model.prompts, self.table.where, fix)
+        return read_human(batch, self.model.prompts, self.table.where, fix, beyond=True)
 
     def _current_stamp(self) -> tuple[int, int] | None:
         status = self.table.path.stat() if self.table.path else None

@@ -19,6 +19,9 @@ def command(
     replace: Annotated[
         bool, typer.Option("--replace", help="Let these scores overrule those merged before.")
     ] = False,
+    beyond_scale: Annotated[
+        bool, typer.Option("--beyond-scale", help="Take scores a little past the ends of the model's scale.")
+    ] = False,
     score_column: o.ScoreColumn = None,
     encoding: o.Encoding = None,
     input: o.MovedInput = None,
@@ -29,7 +32,13 @@ def command(
     from aes_triage.reporting.summary import print_merge
 
     merged = merge(
-        run, reviewed or (), replace=replace, score_column=score_column, encoding=encoding, input=input
+        run,
+        reviewed or (),
+        replace=replace,
+        beyond_scale=beyond_scale,
+        score_column=score_column,
+        encoding=encoding,
+        input=input,
     )
     if as_json:
         print(json.dumps(merged.report))

@@ -39,6 +39,7 @@ def merge(
     reviewed: Source | Sequence[Source] = (),
     *,
     replace: bool = False,
+    beyond_scale: bool = False,
     score_column: str | None = None,
     encoding: str | None = None,
     input: str | Path | None = None,
@@ -48,6 +49,7 @@ def merge(
     `reviewed` is one or several files or DataFrames with `review_key` and `human_score`, in any order and
     partly filled; by default, the edited review files in the run folder. Scores add up over calls. One that
     differs from an earlier call's is refused unless `replace` is set. A refusal writes nothing.
+    `beyond_scale` takes scores a little past the ends of the model's scale, such as 0 for a blank answer.
     """
     with changing(run, input=input) as opened:
         sources: Sequence[Source] = (
@@ -56,7 +58,7 @@ def merge(
         returned = merged_so_far(opened)
         if sources := sources or review_files(opened)[1]:
             returned = combine(
-                returned, read_returns(opened, sources, score_column, encoding), replace=replace
+                returned, read_returns(opened, sources, score_column, encoding, beyond_scale), replace=replace
             )
         settled = settle(opened, returned)
         report = summarize(opened, settled)

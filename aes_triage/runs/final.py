@@ -10,6 +10,7 @@ from aes_triage.decisions.policy import Policy
 from aes_triage.decisions.yardstick import Yardstick
 from aes_triage.errors import InputError
 from aes_triage.progress import log
+from aes_triage.runs.human import BEYOND_SCALE
 from aes_triage.runs.review import key_column, keys_of, open_review, with_texts
 from aes_triage.runs.run import Run, read_frame
 from aes_triage.runs.scores import all_levels, level_value, model_prompt, prompt_name
@@ -33,7 +34,7 @@ def settle(run: Run, returned: pl.DataFrame) -> pl.DataFrame:
     items = items.join(returned, on="row", how="left", maintain_order="left")
     by_person, accepted = pl.col("human_score").is_not_null(), pl.col("reason").is_null()
     return items.with_columns(
-        Yardstick(run.prompts, run.record.policy).wrong(items),
+        Yardstick(run.prompts, run.record.policy).wrong(items) | items.select(BEYOND_SCALE).to_series(),
         final_score=pl.coalesce(
             "human_score", pl.when(accepted).then(level_value(run.prompts, pl.col("level")))
         ),

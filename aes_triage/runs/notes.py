@@ -1,12 +1,15 @@
 """What a run's reader must be told, in plain sentences, the gravest first."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from aes_triage.decisions.policy import DEFAULT_THRESHOLD
 from aes_triage.decisions.yardstick import Yardstick, called
 from aes_triage.inference.model import Prompt
+from aes_triage.scale import SLACK, Scale
 
 NEARLY_ALL = 0.9
 MOST_PROMPTS = 5
@@ -39,7 +42,7 @@ def failed_gates(report: Report) -> list[str]:
     return gates
 
 
-def notes_on(report: Report, yardstick: Yardstick) -> list[dict[str, str]]:
+def notes_on(report: Report, yardstick: Yardstick, held_out: pl.DataFrame) -> list[dict[str, str]]:
     """Each note has a `kind` for programs and a `text` for people."""
     present = [(p, report["prompts"][p.name]) for p in yardstick.prompts if p.name in report["prompts"]]
     kinds = {
@@ -48,7 +51,7 @@ def notes_on(report: Report, yardstick: Yardstick) -> list[dict[str, str]]:
         "model_unfit": _unfit(report, present),
         "uncertified": _uncertified(report, present),
         "budget": _budget(report),
-        "nearly_all_deferred": _nearly_all(report, present),
+        "nearly_all_deferred": _nearly_all(report, yardstick.prompts, held_out),
         "rows": _rows(report, yardstick),
         "guarantee": _guarantee(report, present),
     }
@@ -111,26 +114,29 @@ def _budget(report: Report) -> Iterator[str]:
         )
 
 
-def _nearly_all(report: Report, present: Present) -> Iterator[str]:
-    for prompt, figures in present:
-        if figures["deferred"] < NEARLY_ALL * figures["items"]:
+def _nearly_all(report: Report, prompts: Sequence[Prompt], held_out: pl.DataFrame) -> Iterator[str]:
+    levels = held_out.select("prompt", "level", "human").drop_nulls()
+    for index, prompt in enumerate(prompts):
+        figures = report["prompts"].get(prompt.name)
+        if not figures or figures["deferred"] < NEARLY_ALL * figures["items"]:
             continue
         reason = max(figures["reasons"], key=figures["reasons"].get)
         start = f"Nearly all answers to {called(prompt)} are deferred"
         if reason == "low_confidence":
-            yield f"{start}: {_why_unsure(report, prompt, figures)}"
+            yield f"{start}: {_why_unsure(report, prompt, levels.filter(prompt=index))}"
         elif reason not in ("drift", "model_unfit", "uncertified"):
             yield f"{start}, most as {reason}."
 
 
-def _why_unsure(report: Report, prompt: Prompt, figures: dict[str, Any]) -> str:
+def _why_unsure(report: Report, prompt: Prompt, held_out: pl.DataFrame) -> str:
+    figures = report["prompts"][prompt.name]
     accepted = np.array(figures["curve"]["accepted"])
     median = figures["curve"]["threshold"][np.flatnonzero(accepted >= accepted[0] / 2)[-1]]
     near = f"within {figures['tolerance']:g} of a person's" if figures["tolerance"] else "exactly right"
     fixes = [f"--defer-below {median:g} to accept about half"] if median else []
     if report["policy"]["review_budget"] is None:
         fixes.append("--review-budget 20% to review a fixed share")
-    if (wider := _wider_tolerance(prompt, figures["tolerance"])) is not None:
+    if (wider := _wider_tolerance(prompt.scale, held_out, report, figures["tolerance"])) is not None:
         named = f"{prompt.name}=" if len(report["prompts"]) > 1 else ""
         fixes.insert(0, f"--tolerance {named}{wider:g} if a score that near is good enough")
     return (
@@ -139,11 +145,14 @@ def _why_unsure(report: Report, prompt: Prompt, figures: dict[str, Any]) -> str:
     )
 
 
-def _wider_tolerance(prompt: Prompt, now: float) -> float | None:
-    """About a twentieth of the scale, unless that would make a constant score infallible."""
-    scale = prompt.scale
-    wider = [gap for gap in scale.values[max(1, len(scale) // 20) :] - scale.values[0] if gap > now]
-    return wider[0] if scale.ordered and wider and not scale.within(wider[0]).all(axis=1).any() else None
+def _wider_tolerance(scale: Scale, held_out: pl.DataFrame, report: Report, now: float) -> float | None:
+    """One within which enough held-out scores lie for most items to pass, if it leaves room to be wrong."""
+    if not scale.ordered or held_out.is_empty():
+        return None
+    misses = np.abs(scale.values[held_out["level"].to_numpy()] - scale.values[held_out["human"].to_numpy()])
+    share = min(0.99, (report["policy"]["defer_below"] or DEFAULT_THRESHOLD) + 0.05)
+    wider = float(np.quantile(misses, share, method="higher"))
+    return wider if wider > now + SLACK and not scale.within(wider).all(axis=1).any() else None
 
 
 def _rows(report: Report, yardstick: Yardstick) -> Iterator[str]:
@@ -153,6 +162,12 @@ def _rows(report: Report, yardstick: Yardstick) -> Iterator[str]:
         names = ", ".join(prompt.name for prompt in yardstick.prompts[:20])
         more = " and others" if len(yardstick.prompts) > 20 else ""
         yield f"Rows with a missing or unknown prompt: {unknown:,}. The model knows {names}{more}."
+    if beyond := report["human_scores_beyond_scale"]:
+        yield (
+            f"Human scores beyond the ends of the model's scale: {beyond:,}. "
+            "The observed risk counts them as "
+            "errors. If they are valid, train with --scale."
+        )
     if repeated := report["repeated_ids"]:
         yield f"{repeated:,} rows have a repeated id. Each is scored alone, and marked in the note column."
 

@@ -20,7 +20,7 @@ RISKS = (1 - THRESHOLDS[::-1]).round(DECIMALS)
 
 
 def build_report(
-    items: pl.DataFrame, decisions: Decisions, yardstick: Yardstick, record: Record
+    items: pl.DataFrame, held_out: pl.DataFrame, decisions: Decisions, yardstick: Yardstick, record: Record
 ) -> dict[str, Any]:
     """Coverage and risk, overall and by prompt. What is amiss comes first."""
     tallies = _tally(items, len(record.prompts))
@@ -41,12 +41,13 @@ def build_report(
         "version": record.version,
         "policy": asdict(record.policy) | {"options": record.policy.options()},
         "budget": decisions.budget,
+        "human_scores_beyond_scale": int(items["beyond_scale"].sum()),
         "repeated_ids": int(items["repeated_id"].sum()),
         **_figures({name: tally.sum(axis=0) for name, tally in tallies.items()}),
         "groups": _groups(items) if record.reading.columns["group"] else {},
         "prompts": prompts,
     }
-    return report | {"failed_gates": failed_gates(report), "notes": notes_on(report, yardstick)}
+    return report | {"failed_gates": failed_gates(report), "notes": notes_on(report, yardstick, held_out)}
 
 
 def _about_prompt(index: int, decisions: Decisions, yardstick: Yardstick, record: Record) -> dict[str, Any]:

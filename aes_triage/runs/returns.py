@@ -13,14 +13,16 @@ from aes_triage.tables.columns import fold, listed
 
 
 def read_returns(
-    run: Run, sources: Sequence[Source], column: str | None, encoding: str | None
+    run: Run, sources: Sequence[Source], column: str | None, encoding: str | None, beyond: bool
 ) -> pl.DataFrame:
     """`row`, `human`, `human_score` and `place` of each filled-in line, checked against the run's scales."""
     prompts = pl.concat(run.blocks(["prompt"])).to_series()
-    return pl.concat(_read(open_review(source, run, encoding), run, prompts, column) for source in sources)
+    return pl.concat(
+        _read(open_review(source, run, encoding), run, prompts, column, beyond) for source in sources
+    )
 
 
-def _read(table: Table, run: Run, prompts: pl.Series, column: str | None) -> pl.DataFrame:
+def _read(table: Table, run: Run, prompts: pl.Series, column: str | None, beyond: bool) -> pl.DataFrame:
     if (key := key_column(table)) is None:
         raise InputError(
             f"{table.name} has no review_key column. Its columns are {listed(table.columns)}. "
@@ -34,7 +36,10 @@ def _read(table: Table, run: Run, prompts: pl.Series, column: str | None) -> pl.
         lines.filter(pl.col("row").is_null(), filled | pl.col("key").str.contains(KEY)), table, run
     )
     lines = lines.filter(filled).with_columns(prompt=pl.lit(prompts).gather("row"))
-    lines = read_human(lines, run.prompts, table.where, "Correct it, or leave it blank for now.")
+    fix = "Correct it or leave it blank." + (
+        "" if beyond else " If the scale is too narrow, pass --beyond-scale."
+    )
+    lines = read_human(lines, run.prompts, table.where, fix, beyond=beyond)
     if len(lost := lines.filter(pl.col("human_score").is_null())):
         raise InputError(
             f"{table.where(lost['line'][0])}: the score is not a number like the run's others. Correct it."
