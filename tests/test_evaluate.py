@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
+from runs_support import essays, graded, score
 
 import aes_triage
 from aes_triage import InputError, metrics
@@ -68,7 +69,7 @@ def test_every_table_in_the_terminal(cli, tmp_path):
         "Ranking by uncertainty",
         "masked",
         "Fitness",
-        "for prompt 10, so",
+        "on prompt 10, so",
     ):
         assert words in printed
     assert "[red]x\\x1b" in printed and "\x1b" not in printed
@@ -194,3 +195,30 @@ def test_a_column_of_ids_is_refused_as_groups():
 )
 def test_stray_codes_are_told_from_wide_scales(scores, stray):
     assert find_stray(np.array(scores, float)) == stray
+
+
+def test_a_run_folder_and_its_scores_file_need_no_options(tmp_path):
+    data = graded("grades", essays(80, ("rivers",))).with_columns(l1=pl.Series(["de", "fr"] * 40))
+    data[0, "text"] = ""
+    data.write_csv(tmp_path / "in.csv")
+    run = score(tmp_path / "in.csv", tmp_path / "run", "grades", no_guards=True)
+    folder, file = aes_triage.evaluate(run.folder), aes_triage.evaluate(run.scores_path)
+    human, machine = (
+        run.scores[name][1:].cast(pl.Enum(list("DCBA"))).to_physical() for name in ("human_score", "score")
+    )
+    assert folder["qwk"] == file["qwk"] == approx(metrics.qwk(human, machine))
+    assert folder["ece"] == approx(file["ece"]) and list(file["uncertainties"]) == ["total", "data", "model"]
+    assert folder["left_out"] == file["left_out"] == {"no_machine_score": 1, "no_human_score": 0}
+    assert list(aes_triage.evaluate(run.folder, group_column="l1")["groups"]) == ["de", "fr"]
+    with pytest.raises(InputError, match="not a person's"):
+        aes_triage.evaluate(run.scores_path, score_column="score")
+
+
+def test_a_runs_confidence_is_judged_at_its_own_tolerance(tmp_path):
+    data = essays(200, ("wide",))
+    exact, near = score(data, tmp_path / "exact"), score(data, tmp_path / "near", tolerance=5)
+    expected = aes_triage.evaluate(near.scores_path)
+    assert expected["accuracy"] > 0.6 > expected["exact"]
+    assert aes_triage.evaluate(exact.folder, tolerance=5)["ece"] == approx(expected["ece"])
+    with pytest.raises(InputError, match="evaluate the run folder"):
+        aes_triage.evaluate(exact.scores_path, tolerance=5)

@@ -11,12 +11,12 @@ from aes_triage.metrics.ranking import Ranking
 from aes_triage.reporting.figures import verdict, written, written_interval
 from aes_triage.reporting.pages import charts
 from aes_triage.reporting.pages.groups import group_panel
-from aes_triage.reporting.pages.parts import Cell, Panel, Rows, percent, short, table
+from aes_triage.reporting.pages.parts import FEW, Cell, Panel, Rows, percent, short, table
 from aes_triage.reporting.sample import Sample
 from aes_triage.scale import MAX_LEVELS, Scale
 
-MIN_FOR_CURVES = 30
 MARKS = {"pass": "✓ Pass", "fail": "✗ Fail", "clear fail": "✗ Clear fail", "not judged": "Not judged"}
+STYLES = {"qwk": ".3f", "pearson": ".3f", "majority_gap": "+z.1%"}
 LOOKS = {"total": "line", "data": "dashed", "model": "dotted", "confidence": "line"}
 
 
@@ -49,7 +49,7 @@ def _levels(sample: Sample, rounded: Floats) -> tuple[Scale, Indexes, Indexes]:
 
 
 def _reliability(sample: Sample, right: Flags, result: dict[str, Any]) -> Panel | None:
-    if sample.confidence is None or result["ece"] is None or result["items"] < MIN_FOR_CURVES:
+    if sample.confidence is None or result["ece"] is None or result["items"] < FEW:
         return None
     known = ~np.isnan(sample.confidence)
     bins = Reliability.of(right[known], sample.confidence[known].clip(0, 1))
@@ -72,16 +72,20 @@ def _risk_curves(sample: Sample, right: Flags) -> Panel | None:
         sureness = {"confidence": sample.confidence}
     coverage, drawn = np.linspace(0.1, 1, 19), []
     for kind, values in sureness.items():
-        if (known := ~np.isnan(values)).sum() >= MIN_FOR_CURVES:
+        if (known := ~np.isnan(values)).sum() >= FEW:
             risk = Ranking.of(right[known], values[known]).risk_at(coverage)
             drawn.append(charts.series(kind.capitalize(), LOOKS[kind], risk, coverage))
     if not drawn:
         return None
     chart = charts.plot(
-        charts.axis("Share kept, surest first", min=0, max=1), charts.axis("Observed wrong", min=0), *drawn
+        charts.axis("Share kept, surest first", min=0, max=1, reverse=True),
+        charts.axis("Observed wrong", min=0),
+        *drawn,
     )
     kinds = "Each line ranks the answers by one kind of uncertainty. " * (len(drawn) > 1)
-    return Panel("Does doubt find the errors?", chart=chart, lines=[f"{kinds}Lower on the left is better."])
+    return Panel(
+        "Does doubt find the errors?", chart=chart, lines=[f"{kinds}The faster a line falls, the better."]
+    )
 
 
 def _confusion(bins: charts.Bins, human: Indexes, machine: Indexes, ordered: bool) -> Panel:
@@ -101,7 +105,7 @@ def _confusion(bins: charts.Bins, human: Indexes, machine: Indexes, ordered: boo
         ]
         for row, title in enumerate(bins.titles)
     )
-    headers = ["People ↓ Machine →", *([str(n + 1) for n in range(size)] if numbered else bins.titles)]
+    headers = ["People ↓\nMachine →", *([str(n + 1) for n in range(size)] if numbered else bins.titles)]
     reading = "Each cell counts answers. Machine and people agree in the framed cells."
     wide = size > 6 or len(human) >= 100_000 or sum(map(len, bins.titles)) > 20
     return Panel("Where they differ", table(headers, rows, look="matrix"), lines=[reading], width=1 + wide)
@@ -110,7 +114,7 @@ def _confusion(bins: charts.Bins, human: Indexes, machine: Indexes, ordered: boo
 def _fitness(result: dict[str, Any]) -> Panel:
     rows = []
     for name, criterion in result["fitness"].items():
-        style = "+z.3f" if name.endswith(("smd", "gap")) else ".3f"
+        style = STYLES.get(name, "+z.3f")
         where = f"Worst group: {short(criterion['group'])}" if "group" in criterion else ""
         value = Cell(
             written(criterion["value"], style),

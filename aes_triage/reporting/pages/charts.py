@@ -63,7 +63,7 @@ class Bins(NamedTuple):
 
 def distributions(scale: Scale, machine: tuple[str, Floats], people: tuple[str, Floats]) -> Chart:
     """Two named counts of each level, as shares side by side."""
-    bins = Bins.of(scale, machine[1] + people[1], 16 if scale.ordered else 10)
+    bins = Bins.of(scale, machine[1] + people[1], 13 if scale.ordered else 10)
     drawn = (
         series(machine[0], "solid", bins.shares(machine[1])),
         series(people[0], "hollow", bins.shares(people[1])),

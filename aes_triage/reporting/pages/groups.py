@@ -6,7 +6,11 @@ from aes_triage.metrics.groups import MIN_GROUP
 from aes_triage.reporting.figures import written, written_interval
 from aes_triage.reporting.pages.parts import Cell, Panel, percent, short, table
 
-TITLES = {"deferral_rate": "Sent to a person", "error": "Wrong, of all scores", "smd": "Machine minus people (SMD)"}
+TITLES = {
+    "deferral_rate": "Sent to a person",
+    "error": "Wrong, of all scores",
+    "smd": "Machine minus people (SMD)",
+}
 Groups = dict[str, dict[str, Any]]
 
 

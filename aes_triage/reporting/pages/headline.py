@@ -11,11 +11,9 @@ from aes_triage.decisions.policy import RULES, Policy
 from aes_triage.metrics.groups import wilson
 from aes_triage.reporting.figures import written_interval
 from aes_triage.reporting.pages import charts
-from aes_triage.reporting.pages.parts import Cell, counted, percent
+from aes_triage.reporting.pages.parts import FEW, Cell, counted, percent
 from aes_triage.runs.run import Run
 
-MIN_OBSERVED = 20
-"""An observed rate on fewer answers is too unsteady to draw."""
 PLAIN_REASONS = {
     "low_confidence": "Score too uncertain",
     "high_uncertainty": "Among the most uncertain",
@@ -62,7 +60,9 @@ def _errors(risk: float | None, accepted: int) -> str:
 def _rule(report: Report) -> str:
     policy = report["policy"]
     if policy["max_error"] is not None:
-        return f"Rule: accept as many as keeps errors within {policy['max_error'] * 100:g}% on each prompt."
+        return (
+            f"Rule: accept the most that keeps errors within {policy['max_error'] * 100:g}% on each prompt."
+        )
     if report["budget"]:
         return (
             f"Rule: people read {counted(report['budget']['items'], 'answer')}, chosen where they help most."
@@ -77,16 +77,19 @@ def _risks(report: Report) -> Iterator[tuple[str, str, Cell]]:
         yield "certified", "Certified", Cell("–", "no guarantee was asked for")
     else:
         certificate = next(figures["certificate"] for figures in report["prompts"].values())
-        sure = f"guaranteed with {certificate['confidence_level']:.0%} confidence"
+        sure = f"bound, at {certificate['confidence_level']:.0%} confidence"
         yield (
             "certified",
             "Certified",
-            Cell(f"≤ {percent(limit)}", "approximately " * report["model"]["cross_fitted"] + sure),
+            Cell(
+                f"≤ {percent(limit)}",
+                f"{'an approximate' if report['model']['cross_fitted'] else 'a'} {sure}",
+            ),
         )
     if report.get("observed_risk") is None:
         yield "observed_risk", "Observed", Cell("–", "no human scores to check against")
     else:
-        likely = written_interval(observed_interval(report), ".0%")
+        likely = written_interval(observed_interval(report), ".1%")
         basis = f"on {report['observed_on']:,} human scores; likely {likely}"
         yield "observed_risk", "Observed", Cell(percent(report["observed_risk"]), basis)
 
@@ -166,7 +169,7 @@ def _curve_chart(report: Report) -> charts.Chart:
     curve = {name: np.array(values, np.float64) for name, values in report["curve"].items()}
     some = curve["accepted"] > 0
     drawn = [charts.series("Expected", "line", curve["expected_risk"][some], curve["coverage"][some])]
-    if "observed_on" in curve and (steady := curve["observed_on"] >= MIN_OBSERVED).any():
+    if "observed_on" in curve and (steady := curve["observed_on"] >= FEW).any():
         drawn.append(
             charts.series("Observed", "dashed", curve["observed_risk"][steady], curve["coverage"][steady])
         )

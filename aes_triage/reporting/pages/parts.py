@@ -8,6 +8,8 @@ from aes_triage.progress import printable
 
 MAX_FOLDS = 50
 MAX_ROWS = 500
+FEW = 30
+"""Fewer answers than this show no shape, curve or drift."""
 LONGEST_NAME = 60
 
 
@@ -104,4 +106,4 @@ def fold_ids(sizes: dict[str, int]) -> dict[str, str]:
 def folds_intro(prompts: int) -> str:
     if prompts > MAX_FOLDS:
         return f"Open a prompt for its charts. Only the {MAX_FOLDS} with the most answers have any."
-    return "Open a prompt for its charts." if prompts > 1 else ""
+    return "Open a prompt for its charts." if prompts > 2 else ""

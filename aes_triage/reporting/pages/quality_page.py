@@ -56,7 +56,7 @@ def write_model_page(model: Model, path: Path) -> None:
     facts = [f"trained on {examples}", encoder, f"graph {graph.name}"]
     notices = ["This model is a demonstration. Do not grade students with it."] * model.demonstration
     basis = f"On {counted(quality['items'], 'answer')}, each scored by a model that had not learned from it."
-    _write(path, "Model card", f"Method {model.method}", facts, notices, basis, quality, samples)
+    _write(path, "Model card", f"{model.method} method", facts, notices, basis, quality, samples)
 
 
 def _write(
@@ -84,9 +84,7 @@ def _write(
     if quality["groups"]:
         means = "Means over the prompts in which a group is large enough to show." * several
         sections.append(Section("By group", means, [group_panel("", quality["groups"])]))
-    sections.append(
-        Section("By prompt" if several else "A closer look", folds_intro(len(results)), folds=folds)
-    )
+    sections.append(Section("A closer look", folds_intro(len(results)), folds=folds))
     write_page(
         path,
         "quality.html",

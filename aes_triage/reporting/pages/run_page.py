@@ -14,6 +14,7 @@ from aes_triage.reporting.pages.figures import Quality, agreement_section
 from aes_triage.reporting.pages.groups import group_panel
 from aes_triage.reporting.pages.headline import Report, headline, observed_interval, slider
 from aes_triage.reporting.pages.parts import (
+    FEW,
     Cell,
     Fold,
     Panel,
@@ -33,6 +34,8 @@ from aes_triage.reporting.pages.triage import reasons_panel, triage_panels
 from aes_triage.reporting.sample import UNCERTAINTIES, Sample, assess_all
 from aes_triage.runs.run import Run
 
+ALL_CLEAR = "The checks found no drift from the training data, no unfit model and no unreadable row."
+TOO_FEW = "The checks found nothing amiss, but so few answers could hardly show drift from the training data."
 LONGEST_NOTE = 1000
 NOTABLE_EXCESS = 0.05
 """How far the observed error rate's whole interval may lie above the expected one without a notice."""
@@ -55,7 +58,7 @@ def write_run_page(run: Run, *, include_text: bool) -> Path:
     model = (
         "demonstration model"
         if report["model"]["demonstration"]
-        else f"model {Path(report['model']['path']).name}"
+        else f"model “{Path(report['model']['path']).name}”"
     )
     write_page(
         path := run.folder / "report.html",
@@ -69,7 +72,7 @@ def write_run_page(run: Run, *, include_text: bool) -> Path:
             date.today(),
         ],
         notices=[notice[:LONGEST_NOTE] for notice in _notices(report, quality)],
-        all_clear="Nothing is amiss: the checks found no drift, no unfit model and no unreadable row.",
+        all_clear=ALL_CLEAR if report["items"] >= FEW else TOO_FEW,
         guarantees=[note["text"] for note in report["notes"] if note["kind"] == "guarantee"],
         top=headline(report),
         slider=slider(run),
@@ -141,7 +144,7 @@ def _overview(report: Report, anchors: dict[str, str]) -> Section:
             percent(figures["expected_risk"]),
             *[f"≤ {percent(report['policy']['max_error'])}" if figures["accepted"] else percent(None)]
             * certified,
-            *[percent(figures.get("observed_risk"))] * observed,
+            *[_observed(figures)] * observed,
         ]
         for name, figures in report["prompts"].items()
     )
@@ -149,6 +152,11 @@ def _overview(report: Report, anchors: dict[str, str]) -> Section:
     return Section(
         "By prompt", intro, [Panel("", table(headers, rows, words=(0, 1), look="overview"), width=3)]
     )
+
+
+def _observed(figures: dict[str, Any]) -> Cell:
+    count = figures.get("observed_on", 0)
+    return Cell(percent(figures.get("observed_risk")), f"of only {count}" if 0 < count < FEW else "")
 
 
 def _flags(figures: dict[str, Any]) -> str:

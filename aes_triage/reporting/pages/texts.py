@@ -8,7 +8,7 @@ from aes_triage.runs.review import with_texts
 from aes_triage.runs.run import Run
 
 MOST_TEXTS = 30
-LONGEST_TEXT = 3000
+LONGEST_TEXT = 600
 
 
 def texts_section(run: Run) -> Section:
@@ -23,12 +23,12 @@ def texts_section(run: Run) -> Section:
         (
             Cell(short(id), short(prompt)),
             plain_reason(reason),
-            Cell(text[:LONGEST_TEXT] + "…" * (len(text) > LONGEST_TEXT), look="answer"),
+            Cell(text[:LONGEST_TEXT] + "…" * (len(text) > LONGEST_TEXT)),
         )
         for (id, prompt, text), reason in zip(cells, chosen.sort("row")["reason"], strict=True)
     )
     intro = (
-        f"The {counted(len(chosen), 'deferred answer')} that the model is least sure of, in students’ words."
+        f"The {counted(len(chosen), 'deferred answer')} that the model is least sure of. Long ones are cut."
     )
     listed = table(("Id and prompt", "Reason", "Answer"), rows, words=(0, 1, 2), look="texts")
     return Section("The most doubtful answers", intro, [Panel("", listed, width=3)])

@@ -9,13 +9,13 @@ from aes_triage.decisions.reasons import REASONS
 from aes_triage.inference.model import Prompt
 from aes_triage.reporting.pages import charts
 from aes_triage.reporting.pages.headline import plain_reason
-from aes_triage.reporting.pages.parts import Cell, Panel, table
+from aes_triage.reporting.pages.parts import FEW, Cell, Panel, table
 
 MOST_POINTS = 200
 ADVICE = {
     "data": (
         "Ambiguous answers (data uncertainty, to the right)",
-        "People would disagree on these too, so more training will not help. Clarify the rubric.",
+        "People would likely disagree on these too, so more examples help little. Clarify the rubric.",
     ),
     "model": (
         "Unfamiliar answers (model uncertainty, at the top)",
@@ -26,14 +26,13 @@ ADVICE = {
 
 def triage_panels(items: pl.DataFrame, prompt: Prompt, figures: dict[str, Any]) -> list[Panel]:
     """`items` are the prompt's scored answers, and `figures` its part of report.json."""
-    reasons = [reasons_panel(figures)] if figures["deferred"] else []
     if items.is_empty():
-        return reasons
+        return [reasons_panel(figures)]
     accepted = items["accepted"].to_numpy()
     return [
         _scores(items, prompt),
         _confidence(1 - items["risk"].to_numpy(), accepted),
-        *reasons,
+        reasons_panel(figures),
         _doubts(items, accepted),
         _advice(items),
     ]
@@ -42,7 +41,12 @@ def triage_panels(items: pl.DataFrame, prompt: Prompt, figures: dict[str, Any]) 
 def reasons_panel(figures: dict[str, Any]) -> Panel:
     reasons = sorted(figures["reasons"].items(), key=lambda pair: -pair[1])
     rows = ((Cell(plain_reason(reason), REASONS[reason]), f"{count:,}") for reason, count in reasons)
-    return Panel("Why answers need a person", table(("Reason", "Answers"), rows))
+    title = "Why answers need a person"
+    return (
+        Panel(title, table(("Reason", "Answers"), rows))
+        if reasons
+        else Panel(title, lines=["Every answer was accepted."])
+    )
 
 
 def _scores(items: pl.DataFrame, prompt: Prompt) -> Panel:
@@ -50,7 +54,10 @@ def _scores(items: pl.DataFrame, prompt: Prompt) -> Panel:
     chart = charts.distributions(
         prompt.scale, ("This batch", given), ("Training", np.array(prompt.counts, float))
     )
-    reading = "The machine’s scores beside people’s in training. A very different shape needs explaining."
+    shapes = (
+        "A very different shape needs explaining." if len(items) >= FEW else "They are too few to compare."
+    )
+    reading = f"The machine’s scores beside people’s in training. {shapes}"
     return Panel("Scores against training", chart=chart, lines=[reading])
 
 
@@ -92,6 +99,6 @@ def _advice(scored: pl.DataFrame) -> Panel:
     )
     whose = "the answers that need a person" if len(deferred) else "all answers"
     lines = [
-        f"Shares of the model’s doubt about {whose}. aes-triage analyze shows what kinds of text they are."
+        f"Shares of the model’s doubt about {whose}. The analyze command shows what kinds of text they are."
     ]
     return Panel("What to do about it", table(("Source of doubt", "Share"), rows), lines=lines, width=2)
