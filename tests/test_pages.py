@@ -201,7 +201,7 @@ def test_a_certificate_is_told_apart_from_the_forecast(visit, tmp_path):
 @pytest.mark.parametrize(
     ("data", "kind", "said"),
     [
-        (essays(3), "points", "Accepted"),
+        (essays(3), "points", "too few to rely on"),
         (essays(60, ("wide",)), "points", "Nearly all answers to prompt wide are deferred"),
         (essays(60, ("noise",)), "points", "No threshold would accept"),
         (essays(4).with_columns(text=pl.lit("")), "points", "Blank"),

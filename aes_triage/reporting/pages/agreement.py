@@ -26,12 +26,13 @@ def agreement_panels(sample: Sample, result: dict[str, Any], *, groups: bool) ->
     scale, human, machine = _levels(sample, rounded)
     counts = [np.bincount(side, minlength=len(scale)).astype(np.float64) for side in (machine, human)]
     chart = charts.distributions(scale, ("Machine", counts[0]), ("People", counts[1]))
+    given = Panel("Scores given", chart=chart, lines=["The two should have much the same shape."])
     panels = [
         _reliability(sample, right, result),
         _risk_curves(sample, right),
         _fitness(result),
         _confusion(charts.Bins.of(scale, counts[0] + counts[1], 12), human, machine, scale.ordered),
-        Panel("Scores given", chart=chart, lines=["The two should have much the same shape."]),
+        given if result["items"] >= FEW else None,
         group_panel("By group", result["groups"], most=20) if groups and result["groups"] else None,
     ]
     return [panel for panel in panels if panel]
@@ -127,6 +128,8 @@ def _fitness(result: dict[str, Any]) -> Panel:
         reading = (
             f"The figure is the gain over that guess. The machine is right on {percent(result['accuracy'])}."
         )
+    if result["items"] < FEW:
+        reading = "With so few answers, a pass or a fail may well be chance."
     return Panel("Fit for use?", table(["Criterion", "Value", "Result"], rows, words=(0, 2)), lines=[reading])
 
 

@@ -14,7 +14,7 @@ from aes_triage.reporting.figures import (
     written_interval,
 )
 from aes_triage.reporting.pages.agreement import marked
-from aes_triage.reporting.pages.parts import Cell, Panel, Rows, Section, counted, short, table
+from aes_triage.reporting.pages.parts import FEW, Cell, Panel, Rows, Section, counted, short, table
 
 BY_PROMPT = ("qwk", "pearson", "exact", "accuracy", "macro_f1", "smd", "mean_confidence", "ece", "roc_auc")
 Quality = dict[str, Any]
@@ -33,7 +33,8 @@ def agreement_section(quality: Quality, anchors: dict[str, str], basis: str) -> 
         _explained("How good is the confidence?", shown(CONFIDENCE, quality), quality, []),
         _by_prompt(quality, anchors) if prompts > 1 else None,
     ]
-    return Section("Agreement with people", basis + means, [panel for panel in panels if panel])
+    caution = " That is too few to rely on these figures." * (quality["items"] < FEW)
+    return Section("Agreement with people", basis + caution + means, [panel for panel in panels if panel])
 
 
 def _explained(title: str, figures: dict[str, Figure], quality: Quality, lines: list[str]) -> Panel | None:
