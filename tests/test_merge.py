@@ -51,6 +51,16 @@ def test_review_files_come_back_mangled_and_in_parts(cli, run, tmp_path):
     assert (report["open"], report["audit"]["scored"], report["audit"]["promised"]) == (0, 100, 0.25)
 
 
+@pytest.mark.parametrize(("encoding", "typed"), [("utf-8", "２\u00a0"), ("shift_jis", "2")])
+def test_a_review_file_needs_no_encoding(run, tmp_path, encoding, typed):
+    review = read_csv(run.folder / "review.csv").with_columns(
+        text=pl.lit("表示, ポ"), human_score=pl.lit(typed)
+    )
+    (tmp_path / "back.csv").write_bytes(review.write_csv().encode(encoding))
+    final = merge(run, tmp_path / "back.csv").final
+    assert final.filter(source="human")["final_score"].to_list() == [2] * len(review)
+
+
 def test_the_verdict_follows_the_audit(run):
     agreeing = filled(run, run.scores.with_columns(pl.col("score").fill_null(1)))
     assert merge(run, agreeing[:5]).report["audit"]["verdict"] == "too few to tell"

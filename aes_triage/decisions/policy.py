@@ -99,7 +99,8 @@ def _entries(values: per_prompt.PerPrompt) -> list[str]:
     return named if values.bare is None else [values.bare, *named]
 
 
-def _number(typed: object) -> float:
+def parse_share(typed: object) -> float:
+    """`0.15` or `15%` as a number; NaN if it is neither."""
     text = str(typed).strip()
     try:
         return round(float(text.removesuffix("%")) / (100 if text.endswith("%") else 1), 12)
@@ -108,7 +109,7 @@ def _number(typed: object) -> float:
 
 
 def _share(typed: object, name: str) -> float:
-    if not 0 <= (share := _number(typed)) <= 1:
+    if not 0 <= (share := parse_share(typed)) <= 1:
         raise InputError(
             f'{option(name)} "{typed}" is not a share. Give one from 0 to 1, such as 0.6 or 60%.'
         )
@@ -118,7 +119,7 @@ def _share(typed: object, name: str) -> float:
 def _amount(typed: object, name: str) -> Amount:
     if str(typed).strip().isdecimal():
         return int(str(typed))
-    if not 0 <= (share := _number(typed)) <= 1:
+    if not 0 <= (share := parse_share(typed)) <= 1:
         raise InputError(f'{option(name)} "{typed}" is neither a share (15% or 0.15) nor a count (200).')
     return share
 

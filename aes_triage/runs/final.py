@@ -11,7 +11,7 @@ from aes_triage.decisions.yardstick import Yardstick
 from aes_triage.errors import InputError
 from aes_triage.progress import log
 from aes_triage.runs.human import BEYOND_SCALE
-from aes_triage.runs.review import key_column, keys_of, open_review, with_texts
+from aes_triage.runs.review import key_column, keys_of, open_for_keys, with_texts
 from aes_triage.runs.run import Run, read_frame
 from aes_triage.runs.scores import all_levels, level_value, model_prompt, prompt_name
 from aes_triage.tables import write_table
@@ -81,7 +81,7 @@ def write_reviewed(run: Run, settled: pl.DataFrame) -> None:
 def _reviewed_path(run: Run) -> Path:
     """A reviewer may well have saved a filled-in file under the usual name."""
     path = run.folder / "reviewed.csv"
-    if not path.exists() or key_column(open_review(path, run, "latin1")) is None:
+    if not path.exists() or key_column(open_for_keys(path)) is None:
         return path
     log.warning(
         f"{path} is a reviewer's file and stays as it is. The one for train is reviewed-for-train.csv."

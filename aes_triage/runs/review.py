@@ -39,7 +39,11 @@ def rows_of(keys: pl.Series, run: Run) -> pl.Series:
 def open_review(source: Source, run: Run, encoding: str | None = None) -> Table:
     """Open a review file. Keys and numbers read alike in every code page, so they need no `--encoding`."""
     plain = all(title.isascii() for prompt in run.prompts for title in prompt.scale.names)
-    return open_table(source, encoding=encoding or ("latin1" if plain else None), expect=("review_key",))
+    return open_table(source, encoding=encoding, expect=("review_key",), lenient=plain)
+
+
+def open_for_keys(path: Path) -> Table:
+    return open_table(path, expect=("review_key",), lenient=True)
 
 
 def key_column(table: Table) -> str | None:
@@ -55,7 +59,7 @@ def review_files(run: Run) -> tuple[list[Path], list[Path]]:
 
 def rows_in(path: Path, run: Run) -> pl.Series:
     """The rows that an edited review file still lists."""
-    table = open_review(path, run, "latin1")
+    table = open_for_keys(path)
     keys = [batch["key"] for batch in table.batches({"key": key_column(table)})]
     return rows_of(tidy_keys(pl.concat([pl.Series(dtype=pl.String), *keys])), run).drop_nulls()
 
@@ -64,10 +68,16 @@ def write_review(run: Run, rows: pl.Series) -> Path:
     """Write these rows under the first free name. Nothing tells an audited item from a deferred one."""
     names = (f"review-{number}.csv" if number > 1 else "review.csv" for number in count(1))
     path = next(run.folder / name for name in names if not (run.folder / name).exists())
+    write_table(review_sheet(run, rows), path)
+    return path
+
+
+def review_sheet(run: Run, rows: pl.Series) -> Iterator[pl.DataFrame]:
+    """The lines of a review file for these rows, in the input's order."""
     scales = pl.Series([str(prompt.scale) for prompt in run.prompts])
     longest = pl.concat(run.blocks(["characters"])).to_series().gather(rows).to_numpy().max(initial=1)
     first, *rest = (pl.col("text").str.slice(start, CELL) for start in range(0, longest, CELL))
-    sheet = (
+    return (
         batch.select(
             keys_of(batch["row"], run),
             "id",
@@ -80,8 +90,6 @@ def write_review(run: Run, rows: pl.Series) -> Path:
         )
         for batch in with_texts(run, rows, ["id", "prompt", "typed_prompt", "problem"])
     )
-    write_table(sheet, path)
-    return path
 
 
 def with_texts(run: Run, rows: pl.Series, columns: list[str]) -> Iterator[pl.DataFrame]:

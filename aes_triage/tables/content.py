@@ -121,10 +121,11 @@ def wrong_encoding(encoding: webencodings.Encoding) -> str:
 class Text(NamedTuple):
     content: Content
     encoding: webencodings.Encoding
+    errors: str = "strict"
 
     def chunks(self) -> Iterator[bytes]:
         try:
-            yield from decode(self.content.chunks(), self.encoding)
+            yield from decode(self.content.chunks(), self.encoding, self.errors)
         except UnicodeError:
             place = f"{self.content.name}, line {self._first_bad_line()}"
             raise InputError(f"{place}: {wrong_encoding(self.encoding)}") from None

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import polars as pl
-import webencodings
 
 from aes_triage.errors import InputError
 from aes_triage.progress import printable
@@ -32,16 +31,20 @@ OTHER_FORMATS = {
 }
 
 
-def open_table(source: Source, *, encoding: str | None = None, expect: Iterable[str | None] = ()) -> Table:
+def open_table(
+    source: Source, *, encoding: str | None = None, expect: Iterable[str | None] = (), lenient: bool = False
+) -> Table:
     """Open a file, a folder of .txt files, standard input ("-") or a DataFrame.
 
     `expect` holds the column names that the user gave, which help to find the header under title rows.
+    `lenient` replaces a table's undecodable bytes, for a caller that needs none of its free text.
     """
     if isinstance(source, pl.DataFrame):
         return FrameTable(source)
     codec, names = find_encoding(encoding), [name for name in expect if name]
+    errors = "replace" if lenient else "strict"
     if str(source) == "-":
-        return _open_content(Content.spool("standard input", sys.stdin.buffer), codec, names)
+        return _open_content(Text(Content.spool("standard input", sys.stdin.buffer), codec, errors), names)
     path, name = Path(source), printable(source)
     try:
         opened = FolderTable(name, path, codec) if path.is_dir() else Content.of_file(name, path)
@@ -49,12 +52,13 @@ def open_table(source: Source, *, encoding: str | None = None, expect: Iterable[
         raise InputError(f"{name} does not exist. Check the path.") from None
     except OSError as error:
         raise InputError(f"{name} cannot be read ({error.strerror}). Check the path.") from None
-    table = opened if isinstance(opened, Table) else _open_content(opened, codec, names)
+    table = opened if isinstance(opened, Table) else _open_content(Text(opened, codec, errors), names)
     table.path = path if path.is_dir() or path.is_file() else None
     return table
 
 
-def _open_content(content: Content, encoding: webencodings.Encoding, expect: Collection[str]) -> Table:
+def _open_content(text: Text, expect: Collection[str]) -> Table:
+    content = text.content
     magic = content.read_at(0, 8)
     if magic.startswith(b"PAR1"):
         return ParquetTable(content)
@@ -65,7 +69,7 @@ def _open_content(content: Content, encoding: webencodings.Encoding, expect: Col
     for start, kind in OTHER_FORMATS.items():
         if magic.startswith(start):
             raise InputError(f"{content.name} is {kind}. Save it as CSV, .xlsx, JSONL or Parquet.")
-    return _open_text(Text(content, encoding), expect)
+    return _open_text(text, expect)
 
 
 def _open_text(text: Text, expect: Collection[str]) -> Table:
