@@ -14,7 +14,7 @@ from network_support import FOREIGN, GOOD, PLAIN, answer, examples, graded, tiny
 from aes_triage.errors import InputError, TriageError
 from aes_triage.inference.network import Network
 from aes_triage.inference.outputs import paper_prediction
-from aes_triage.training.networks import build, fitting, int8
+from aes_triage.training.networks import build, fitting, int8, pooled
 from aes_triage.training.networks.agreement import compare
 from aes_triage.training.networks.balance import balanced_weights
 from aes_triage.training.networks.checkpoint import load_checkpoint
@@ -144,6 +144,12 @@ def test_an_interrupted_run_resumes_to_the_same_weights(recipe, tmp_path, monkey
     assert steps == [0, 1, 2, 3, 4, 4, 5, 6, 7, 8]
 
 
+def test_recomputing_a_long_batch_changes_nothing(recipe, tmp_path, monkeypatch):
+    kept = fine_tune(SMALL, recipe, tmp_path / "kept")
+    monkeypatch.setitem(pooled.TOKENS_KEPT, "cpu", 0)
+    assert weights(fine_tune(SMALL, recipe, tmp_path / "recomputed")) == weights(kept)
+
+
 def test_other_data_or_another_recipe_never_resumes(recipe, tmp_path):
     quick = replace(recipe, epochs=1)
     regraded = replace(SMALL, rows=SMALL.rows.with_columns(level=2 - pl.col("level")))
@@ -176,6 +182,13 @@ def test_the_first_papers_recipe_ignores_length_and_all_past_the_window(recipe, 
     assert np.array_equal(short, long)
 
 
+def test_the_second_papers_ensemble_has_one_member_for_each_network(recipe, tmp_path):
+    paper = replace(recipe, method="ensemble", members=2, posterior=False, epochs=1, precision="fp32")
+    graphs = build(SMALL, paper, tmp_path / "model", tmp_path / "checkpoint")
+    first, second = Network(tmp_path / "model/cpu", graphs[0].spec).predict(0, ["dog"]).location[0]
+    assert first != second
+
+
 def test_a_graph_that_disagrees_steps_down_or_is_refused(hybrid, tmp_path, monkeypatch, caplog):
     checkpoint, data, _ = hybrid
     exact = int8.round_weights
@@ -187,6 +200,7 @@ def test_a_graph_that_disagrees_steps_down_or_is_refused(hybrid, tmp_path, monke
     assert not any((tmp_path / "int8").iterdir())
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 def test_the_check_is_sound_on_twenty_texts_and_on_61_levels():
     rng, asked = np.random.default_rng(0), np.zeros(20, int)
     narrow, wide = (examples((size,), 7).prompts for size in (4, 61))
@@ -235,6 +249,8 @@ def test_an_ensemble_of_classifiers_distils_into_one_pass(recipe, tmp_path):
         ({"encoder": "none"}, "points", "--method bayes"),
         ({"encoder": "./no/such/folder"}, "points", "is no folder"),
         ({"learning_rate": 1e30}, "points", "lower --learning-rate"),
+        ({"members": 50_000}, "points", "fewer --members"),
+        ({"posterior": False}, "points", "needs --method ensemble"),
         ({"members": 1}, "points", "--members must be at least 2"),
     ],
 )

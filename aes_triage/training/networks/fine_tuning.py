@@ -9,6 +9,7 @@ from safetensors.numpy import save_file
 
 from aes_triage.errors import InputError
 from aes_triage.files import whole_file, whole_folder
+from aes_triage.inference.outputs import LOGITS
 from aes_triage.progress import log
 from aes_triage.training.examples import Examples
 from aes_triage.training.networks.checkpoint import DRAWS, Checkpoint, start_checkpoint
@@ -20,6 +21,7 @@ from aes_triage.training.networks.posterior import draw_heads
 from aes_triage.training.recipe import Recipe
 
 DRAWS_ALONE, DRAWS_IN_AN_ENSEMBLE = 16, 4
+MOST_OUTPUTS = 100_000
 
 
 def fine_tune(examples: Examples, recipe: Recipe, folder: Path) -> Checkpoint:
@@ -49,6 +51,12 @@ def _check(examples: Examples, recipe: Recipe) -> None:
     if recipe.method in ("hybrid", "regressor") and not all(p.scale.ordered for p in examples.prompts):
         raise InputError(
             f"--method {recipe.method} needs ordered scores. For labels, pass --method classifier."
+        )
+    outputs = len(examples.prompts) * (LOGITS + max(len(prompt.scale) for prompt in examples.prompts))
+    if outputs * (recipe.members or DRAWS_ALONE) > MOST_OUTPUTS:
+        raise InputError(
+            "So many prompts, levels and members would not fit in one graph. "
+            "Train on fewer prompts at a time, or pass fewer --members."
         )
 
 

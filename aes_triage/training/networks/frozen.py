@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from aes_triage import __version__
 from aes_triage.errors import InputError, TriageError, needs_extra
-from aes_triage.files import whole_folder
+from aes_triage.files import whole_file
 from aes_triage.inference.runner import CpuRunner
 from aes_triage.inference.windows import Reader
 from aes_triage.progress import log
@@ -38,13 +38,14 @@ def export_frozen(
         raise InputError(f"The encoder {encoder} has only {depth} layers. Pass a deeper --encoder.")
     reader = sources.open_reader(encoder, min(WINDOW, sources.longest_window(encoder)))
     folder.mkdir(parents=True, exist_ok=True)
-    cached = _cache_folder() / _cache_key(encoder, layers, precision)
+    cached = _cache_folder() / f"{_cache_key(encoder, layers, precision)}.onnx"
     with TemporaryDirectory() as scratch:
-        if not (cached / GRAPH).is_file():
+        if not cached.is_file():
             cached = cached if _can_write(cached.parent) else Path(scratch) / cached.name
-            with FileLock(f"{cached}.lock"), whole_folder(cached) as partial:
-                (partial / GRAPH).write_bytes(_export(encoder, layers, precision, reader, check_texts))
-        shutil.copyfile(cached / GRAPH, folder / GRAPH)
+            graph = _export(encoder, layers, precision, reader, check_texts)
+            with FileLock(f"{cached}.lock"), whole_file(cached) as partial:
+                partial.write_bytes(graph)
+        shutil.copyfile(cached, folder / GRAPH)
     config = sources.read_config(encoder)
     width = (config.get("hidden_size") or config["dim"]) * len(layers)
     return {"file": GRAPH, "reader": reader.save(folder), "width": width, "precision": precision}

@@ -1,12 +1,14 @@
 """A pretrained encoder that gives one vector for each window."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError
+from torch.utils.checkpoint import checkpoint
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 from transformers.utils import logging
 
@@ -15,6 +17,8 @@ from aes_triage.inference.windows import Windows
 from aes_triage.training.networks.sources import WEIGHTS, need_file, read_config
 
 TOKENS_A_PASS = {"cpu": 512, "cuda": 16_384}
+TOKENS_KEPT = {"cpu": 8_192, "cuda": 16_384}
+"""A longer batch recomputes its activations in the backward pass, so that memory stays flat."""
 UNSAFE_SETTINGS = ("auto_map", "quantization_config", "transformers_weights")
 
 
@@ -68,11 +72,13 @@ class Pooled(torch.nn.Module):
         """A vector for each text. Windows of like size go through together, which saves padding."""
         device = self.encoder.device
         order = np.argsort(-windows.sizes, kind="stable")
+        too_many = torch.is_grad_enabled() and windows.sizes.sum() > TOKENS_KEPT[device.type]
+        encode = partial(checkpoint, self, use_reentrant=False) if too_many else self
         vectors, done = [], 0
         while done < len(order):
             rows = order[done : done + max(TOKENS_A_PASS[device.type] // windows.sizes[order[done]], 1)]
             inputs = {name: torch.from_numpy(part).to(device) for name, part in windows.inputs(rows).items()}
-            vectors.append(self(**inputs).float())
+            vectors.append(encode(inputs["input_ids"], inputs["attention_mask"]).float())
             done += len(rows)
         shares = torch.from_numpy(windows.shares).to(device)[:, None]
         weighted = torch.cat(vectors)[torch.from_numpy(np.argsort(order))] * shares

@@ -29,7 +29,7 @@ def find_file(encoder: str, name: str) -> Path | None:
             return Path(hf_hub_download(encoder, name))
         return Path(cached) if isinstance(cached, str) else None
     except (OSError, ValueError, errors.EntryNotFoundError) as error:
-        if type(error) is errors.EntryNotFoundError:
+        if isinstance(error, errors.EntryNotFoundError) and not isinstance(error, FileNotFoundError):
             return None
         raise InputError(
             f"The encoder {encoder} is no folder, and could not be fetched from the Hugging Face hub "
