@@ -80,9 +80,10 @@ def test_analyze_finds_the_planted_difficulty_and_rejects_harmless_patterns(cli,
     assert any("however" in phrase["phrase"] for phrase in phrases if phrase["confirmed"])
 
     most, least = (read_csv(run.folder / "analysis" / f"{end}-uncertain.csv") for end in ("most", "least"))
-    assert most["ranked_by"].to_list() == least["ranked_by"].to_list() == ["data"] * 60 + ["model"] * 60
-    assert most.head(60)["patterns"].str.contains(MIXED).sum() == found[MIXED]["most"]["count"]
-    assert len(most.join(hotel[1], on=["id", "text"])) == 120
+    size = report["analyzed"] // 20
+    assert most["ranked_by"].to_list() == least["ranked_by"].to_list() == ["data"] * size + ["model"] * size
+    assert most.head(size)["patterns"].str.contains(MIXED).sum() == found[MIXED]["most"]["count"]
+    assert len(most.join(hotel[1], on=["id", "text"])) == 2 * size
     assert most["id"][0] == run.scores.sort("data_uncertainty")["id"][-1]
 
 
