@@ -22,7 +22,7 @@ from aes_triage.files import checksum, locked, set_aside, whole_file
 from aes_triage.inference.model import Graph, Model
 from aes_triage.progress import log, task
 from aes_triage.runs.record import RECORD, Record, read_record
-from aes_triage.runs.run import Run, input_paths, write_frame
+from aes_triage.runs.run import BLOCK_ROWS, Run, input_paths, write_frame
 
 if TYPE_CHECKING:
     from aes_triage.batch.engine import Engine
@@ -162,7 +162,10 @@ class Job:
 
 
 def _chunk_rows(model: Model, graph: Graph) -> int:
-    return SLOW_CHUNK_ROWS if graph.device == "cpu" and model.encoder not in (None, "none") else CHUNK_ROWS
+    """The scorer works a prompt at a time, so many prompts need larger chunks."""
+    if graph.device == "cpu" and model.encoder not in (None, "none"):
+        return SLOW_CHUNK_ROWS
+    return min(max(CHUNK_ROWS, 128 * len(model.prompts)), BLOCK_ROWS)
 
 
 def _earlier(folder: Path) -> Record | None:
