@@ -28,6 +28,7 @@ def command(
     members: Annotated[
         int | None, typer.Option(help="Posterior draws (16), or networks in an ensemble (5).")
     ] = None,
+    layers: Annotated[int | None, typer.Option(help="How many of the encoder's layers bayes uses.")] = None,
     scale: Annotated[
         list[str] | None,
         typer.Option(

@@ -18,7 +18,7 @@ from aes_triage.training.recipe import Recipe
 from aes_triage.training.screening import spread_sample
 from aes_triage.training.splits import set_aside
 
-BAYES_SETTINGS = ("members", "seed", "precision")
+BAYES_SETTINGS = ("members", "layers", "seed", "precision")
 FEWEST_TO_FINE_TUNE = 20
 
 

@@ -146,7 +146,7 @@ class Scorer:
 def _open_backend(model: Model, graph: Graph, device: str) -> tuple[Callable[[int, Reading], Raw], int]:
     folder = model.folder / graph.name
     if graph.backend == "bayes":
-        bayes = Bayes(folder, graph.spec, device)
+        bayes = Bayes(folder, graph.spec, device, model.prompts)
         return bayes.predict, bayes.block_chars
     from aes_triage.inference.network import Network
 

@@ -68,6 +68,8 @@ def _prior(raw: Raw, human: Levels, scale: Scale) -> tuple[ProbabilityMap, Float
     # Two imagined answers, each far off, keep a handful of lucky ones from promising certainty.
     variance = (np.square(truth - location).sum() + 2 * 0.25**2) / (len(truth) + 2)
     centre, spread = float(location.mean()), float(np.sqrt(location.var() + variance / 4))
+    # A member's own spread leaves out the members' disagreement, or model doubt would count twice.
+    variance = max(variance - float(raw.location.var(axis=1).mean()), 0.6 * variance)
     offsets = scale.positions - centre
     gaussian = weight / variance * np.array([-(offsets**2) / 2, offsets * spread, 0 * offsets])
     shapes = np.array([offsets / np.sqrt(variance), offsets**2 / variance / 4])

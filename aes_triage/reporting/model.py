@@ -35,8 +35,8 @@ def cautions(model: Model) -> list[str]:
     if few := [prompt for prompt in model.prompts if sum(prompt.counts) < FEW_ANSWERS]:
         least = min(sum(prompt.counts) for prompt in few)
         notes.append(
-            f"{_names(few)}: as few as {least} scored answers support little. Agreement is known only to about "
-            f"{98 / least**0.5:.0f} points either way, and --max-error can certify little or nothing. "
+            f"{_names(few)}: as few as {least} scored answers support little. Agreement is known only to "
+            f"about {98 / least**0.5:.0f} points either way, and --max-error can certify little or nothing. "
             f"Score {FEW_ANSWERS} or more."
         )
     if unfit := [prompt for prompt, fails in zip(model.prompts, model.graphs[0].unfit, strict=True) if fails]:

@@ -18,9 +18,9 @@ CODES = {reason: code for code, reason in enumerate(GUARDS)}
 REFUSAL_TOKENS = 16
 REFUSAL = re.compile(
     r"\b(idk|idc|dunno|no (idea|clue|answer|comment)|i (refuse|give up)|(i'?m|i am) not (doing|answering)"
-    r"|i (really |just )?(do|did|will|wo|can|ca) ?(n'?t|not) (really )?(know|no|care|get|read|answer|do|understand|want)"
-    r"|keine ahnung|(weiß|weiss) (ich |es )?nicht|ne sais pas|aucune idée|no (lo )?sé|ni idea|não sei|non lo so"
-    r"|geen idee|не знаю)\b|わかりません|分かりません|わからない|分からない|知りません|不知道|모르겠",
+    r"|i (really |just )?(do|did|will|wo|can|ca) ?(n'?t|not) (really )?(know|no|care|get|read|answer"
+    r"|understand)|keine ahnung|(weiß|weiss) (ich |es )?nicht|ne sais pas|aucune idée|no (lo )?sé|ni idea"
+    r"|não sei|non lo so|geen idee|не знаю)\b|(わ|分)か(りません|らない)|知りません|不知道|모르겠",
     re.IGNORECASE,
 )
 
@@ -34,6 +34,11 @@ def _refusal(reading: Reading) -> NDArray:
         if found := REFUSAL.search(tokens.joined, start, end):
             shares[index] = len(found[0]) / (end - start)
     return shares
+
+
+def _repeated_pairs(reading: Reading) -> NDArray:
+    """Catches repetition with small changes, which leaves no long passage the same."""
+    return 1 - (reading.tokens.total(reading.new_pair) + 5) / (reading.tokens.written + 5)
 
 
 def _copied(reading: Reading) -> NDArray:
@@ -81,7 +86,7 @@ SIGNS = {
     "refusal": Sign("refusal", _refusal, floor=0.2),
     "shortness": Sign("too_short", lambda r: -np.log1p(r.tokens.counts), margin=0.1),
     "repeats": Sign("repeated_text", lambda r: 1 - (r.tokens.counts + 1) / (r.tokens.written + 1), floor=0.3),
-    "repeated_pairs": Sign("repeated_text", lambda r: 1 - (r.tokens.total(r.new_pair) + 5) / (r.tokens.written + 5), floor=0.45),
+    "repeated_pairs": Sign("repeated_text", _repeated_pairs, floor=0.45),
     "copied": Sign("copied_prompt", _copied, floor=0.7),
     "not_words": Sign("gibberish", _not_words, floor=0.3),
     "disorder": Sign("scrambled_words", lambda r: -r.tokens.total(r.order) / (r.words + 10), floor=0.0),
@@ -89,7 +94,7 @@ SIGNS = {
     "stray_stretch": Sign("off_topic", _stray_stretch, share=0.005, floor=10),
     "rare_words": Sign("unlike_training", _rare_words, floor=0.3),
     "length": Sign("unlike_training", lambda r: np.log1p(r.tokens.counts), margin=0.25),
-}  # fmt: skip
+}
 SURE_SIGNS = ("refusal", "repeats", "copied")
 """These mean what they say even where training answers show them, if those got the lowest score."""
 

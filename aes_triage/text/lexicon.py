@@ -107,5 +107,5 @@ class Lexicon:
 
 
 def topic_evidence(count: Floats | float, chance: Floats) -> Floats:
-    """The smoothed log of a word's count over chance. A word that is missing says more, the commoner it is."""
+    """The smoothed log of a word's count over chance. A missing word says more, the commoner it is."""
     return np.clip(np.log((count + 0.3 * np.minimum(chance, np.sqrt(chance))) / chance), -4, 4)

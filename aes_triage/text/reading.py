@@ -48,7 +48,7 @@ class Reading:
 
     @cached_property
     def topic(self) -> Floats:
-        """The log-likelihood ratio of each word in an answer to this prompt, against one on another subject."""
+        """The log-likelihood ratio of each word on this prompt's subject, against another subject."""
         lexicon = self.lexicon
         evidence = lexicon.topic.take(self.word_rows)
         absent = np.flatnonzero(self.word_rows == len(lexicon.keys))

@@ -15,7 +15,7 @@ FEW_TO_FIT = 20
 
 
 def assemble(model: Model, examples: Examples) -> None:
-    """Fit the guards, calibrate each graph on its own outputs for the `calibrate` rows, and write the rest."""
+    """Fit the guards, calibrate each graph on its outputs for the `calibrate` rows, and write the rest."""
     screens, aside = [], []
     for index, (rows, context) in enumerate(zip(examples.by_prompt(), contexts(examples), strict=True)):
         prompt, others = model.prompts[index], rows.filter(pl.col("role") != "calibrate")

@@ -56,7 +56,9 @@ def record(model: Model, graph: Graph, prompts: list[tuple[Calibration, pl.DataF
         Sample.of_levels(_with_confidence(frame, prompt.scale), prompt.scale, prompt.scale.tolerance).assess()
         for prompt, (_, frame) in zip(model.prompts, prompts, strict=True)
     ]
-    graph.unfit = [quality["unfit"] for quality in graph.quality]
+    # With one score in training, nothing shows that the model can tell answers apart.
+    constant = [frame["human"].n_unique() < 2 for _, frame in prompts]
+    graph.unfit = [quality["unfit"] or same for quality, same in zip(graph.quality, constant, strict=True)]
     pl.concat(frame for _, frame in prompts).write_parquet(model.held_out_path(graph))
 
 

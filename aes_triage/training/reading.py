@@ -1,6 +1,7 @@
 """Reading scored answers from users' tables."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -48,19 +49,17 @@ def read_examples(
         typed = printable((stray[0]["name"] or "")[:40])
         raise InputError(f'{stray[0]["place"]}: prompt "{typed}" is none of the model\'s. Correct the row.')
 
-    scales, parts, known = (
-        per_prompt.parse(scale, "--scale", names),
-        rows.partition_by("prompt", as_dict=True),
-        [],
-    )
-    for index, name in enumerate(names):
-        part, whose = parts.get((index,), rows.clear()), f"Prompt {printable(name)}'s" if name else "The"
-        _check_enough(part, whose)
-        on = prompts[index].scale if prompts else _scale(part, scales.get(name), whose)
-        parts[index,] = part = part.with_columns(level=_levels(part, on, whose))
-        counts = np.bincount(part["level"], minlength=len(on)).tolist()
-        known.append(replace(prompts[index]) if prompts else Prompt(name, on, counts))
-    rows = pl.concat(parts.values()).sort("order")
+    by_index = rows.partition_by("prompt", as_dict=True)
+    parts = {name: by_index.get((index,), rows.clear()) for index, name in enumerate(names)}
+    for name, part in parts.items():
+        _check_enough(part, _whose(name))
+    scales = [prompt.scale for prompt in prompts] if prompts else _scales(parts, scale)
+    levels = [_levels(part, on, _whose(name)) for (name, part), on in zip(parts.items(), scales, strict=True)]
+    counts = [
+        np.bincount(level, minlength=len(on)).tolist() for level, on in zip(levels, scales, strict=True)
+    ]
+    known = [replace(prompt) for prompt in prompts] if prompts else list(map(Prompt, names, scales, counts))
+    rows = pl.concat(parts.values()).with_columns(level=pl.concat(levels)).sort("order")
     rows = rows.with_columns(group=pl.col("order").min().over("prompt", "key"))
     wordings = {} if prompt_texts is None else _wordings(prompt_texts, names, encoding)
     return Examples(rows.select("text", "prompt", "level", "group", "typical", "role"), known, wordings)
@@ -140,12 +139,35 @@ def _check_enough(rows: pl.DataFrame, whose: str) -> None:
         )
 
 
+def _whose(prompt: str) -> str:
+    return f"Prompt {printable(prompt)}'s" if prompt else "The"
+
+
+def _scales(parts: dict[str, pl.DataFrame], option: per_prompt.Given) -> list[Scale]:
+    """Where all of a prompt's scores are the same, it takes the commonest scale that has that score."""
+    given = per_prompt.parse(option, "--scale", list(parts))
+    scales = [_scale(rows, given.get(name), _whose(name)) for name, rows in parts.items()]
+    shown = [scale for scale, _ in Counter(scales).most_common() if len(scale) > 1]
+    for index, (name, rows) in enumerate(parts.items()):
+        if len(scales[index]) == 1:
+            fitting = [scale for scale in shown if not scale.locate(rows["typed"]).has_nulls()]
+            if not fitting:
+                raise InputError(
+                    f'{_whose(name)} answers all have the score "{printable(scales[index])}", which shows no '
+                    "scale. Add answers with other scores, or pass --scale."
+                )
+            scales[index] = fitting[0]
+    return scales
+
+
 def _scale(rows: pl.DataFrame, given: str | None, whose: str) -> Scale:
     if given:
         return parse_scale(given)
-    if rows["labelled"][0]:
-        return infer_labels(rows["typed"], whose)
-    return infer_scale(rows["typed"], rows["place"], whose)
+    return (
+        infer_labels(rows["typed"], whose)
+        if rows["labelled"][0]
+        else infer_scale(rows["typed"], rows["place"])
+    )
 
 
 def _levels(rows: pl.DataFrame, scale: Scale, whose: str) -> pl.Series:

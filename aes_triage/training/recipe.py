@@ -12,7 +12,7 @@ CHOICES = {
     "pooling": ("mean", "cls"),
     "schedule": ("linear", "constant"),
 }
-LEAST = {"members": 2, "epochs": 1, "batch_size": 1, "max_tokens": 8, "patience": 1, "seed": 0}
+LEAST = {"members": 2, "layers": 1, "epochs": 1, "batch_size": 1, "max_tokens": 8, "patience": 1, "seed": 0}
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Recipe:
     """A Hugging Face name or a folder. Without one, the language of the answers decides."""
     members: int | None = None
     """Networks in an ensemble (5), or posterior draws of a single network's heads (16)."""
+    layers: int | None = None
+    """How many of the frozen encoder's layers `bayes` uses: 3, or all for labels of short texts."""
     epochs: int = 3
     learning_rate: float = 5e-5
     batch_size: int = 8

@@ -28,15 +28,15 @@ def infer_labels(typed: pl.Series, whose: str) -> Scale:
         .unique("key", keep="first")
         .sort("key")["name"]
     )
-    if not 2 <= len(names) <= MAX_LEVELS:
+    if len(names) > MAX_LEVELS:
         raise InputError(
-            f"{whose} labels have {len(names):,} different values, and a model needs 2 to {MAX_LEVELS}. "
+            f"{whose} labels have {len(names):,} different values, and the limit is {MAX_LEVELS}. "
             "Check --label-column."
         )
     return Scale("labels", tuple(map(float, range(len(names)))), tuple(names))
 
 
-def infer_scale(typed: pl.Series, places: pl.Series, whose: str) -> Scale:
+def infer_scale(typed: pl.Series, places: pl.Series) -> Scale:
     """The whole grid that the scores lie on. Strays stay off it, to be refused by their row."""
     numbers = parse_numbers(typed)
     if numbers.has_nulls():
@@ -50,10 +50,6 @@ def infer_scale(typed: pl.Series, places: pl.Series, whose: str) -> Scale:
         scores = scores[scores != stray]
     scores = _without_odd_ones(scores)
     seen = np.unique(scores)
-    if len(seen) < 2:
-        raise InputError(
-            f"{whose} scores are all {seen[0]:g}, which shows no scale. Add other scores, or pass --scale."
-        )
     step = find_step(seen)
     size = np.rint(np.ptp(seen) / step) + 1
     if size <= WIDEST_GRID and (step >= 0.5 or size <= max(3 * len(seen), 11)):

@@ -31,7 +31,8 @@ def build(model: Model, examples: Examples, recipe: Recipe) -> None:
     rows = examples.rows.with_columns(embedding=pl.col("text").rank("dense") - 1)
     texts = rows.unique("embedding").sort("embedding")["text"]
     parts, settings = replace(examples, rows=rows).by_prompt(), contexts(examples)
-    for graph, embeddings in encoder_graphs(recipe, texts, model.folder):
+    ordered = any(prompt.scale.ordered for prompt in model.prompts)
+    for graph, embeddings in encoder_graphs(recipe, texts, ordered, model.folder):
         tasks = [
             Task(prompt.scale, context, embeddings, recipe.members or MEMBERS, recipe.seed)
             for prompt, context in zip(model.prompts, settings, strict=True)

@@ -43,7 +43,7 @@ class Design:
         return _run(graph, value, inputs), blocks
 
     def write(self, graph: GraphWriter) -> tuple[str, list[tuple[slice, float]]]:
-        """Add the nodes. Smooth kernels are random Fourier features (Rahimi and Recht 2007): no answer is kept."""
+        """Add the nodes. Smooth kernels are random Fourier features (Rahimi and Recht 2007)."""
         rng, width = np.random.default_rng(self.seed), len(self.mean)
         standard = self._standard(graph)
         linear = self._linear(graph, standard)
@@ -90,7 +90,7 @@ class Design:
         return graph.op("Clip", standard, np.array(-CLIP), np.array(CLIP))
 
     def _linear(self, graph: GraphWriter, standard: str) -> str:
-        """A mean vector is noisy in a short answer, so it is scaled by the root of the length, the first measure."""
+        """A short answer's mean vector is noisy, so the root of its length, the first measure, scales it."""
         relative = graph.op(
             "Min", graph.op("Div", graph.columns("dense", np.array([0])), self.mean[:1]), np.array(2.0)
         )
@@ -99,7 +99,7 @@ class Design:
 
 
 def _orthogonal(rng: np.random.Generator, size: int, count: int) -> np.ndarray:
-    """Gaussian columns, orthogonal as far as they can be, which lowers the kernel's error (Yu et al. 2016)."""
+    """Gaussian columns, orthogonal where they can be, which lowers the kernel's error (Yu et al. 2016)."""
     squares = [
         np.linalg.qr(rng.standard_normal((size, min(size, count))))[0] for _ in range(-(-count // size))
     ]

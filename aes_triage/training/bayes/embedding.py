@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,10 +16,14 @@ from aes_triage.training.bayes.posterior import Floats
 from aes_triage.training.recipe import Recipe
 
 LAYERS = 3
-"""Deeper layers cost more time than they give accuracy."""
+"""For scores and for long texts, deeper layers cost more time than they give accuracy."""
+SHORT_CHARS = 300
+"""Labels of texts this short gain from every layer, and can afford them."""
 
 
-def encoder_graphs(recipe: Recipe, texts: pl.Series, folder: Path) -> Iterator[tuple[Graph, Floats | None]]:
+def encoder_graphs(
+    recipe: Recipe, texts: pl.Series, ordered: bool, folder: Path
+) -> Iterator[tuple[Graph, Floats | None]]:
     """A graph for the CPU and, where training has a GPU or asks for fp16, one for CUDA."""
     if recipe.device == "cuda" and not cuda_devices():
         raise NoCudaError("No CUDA device was found. Check the NVIDIA driver, or pass --device cpu.")
@@ -26,27 +31,30 @@ def encoder_graphs(recipe: Recipe, texts: pl.Series, folder: Path) -> Iterator[t
         (folder / "cpu").mkdir()
         yield Graph("cpu", "cpu", "bayes", {"encoder": None}), None
         return
-    on_gpu = recipe.device != "cpu" and cuda_devices() > 0
-    yield _graph(
-        recipe.encoder, "cpu", "fp32" if recipe.precision == "fp32" else "int8", "cpu", texts, folder
-    )
-    if recipe.precision == "fp16" or (on_gpu and recipe.precision == "auto"):
-        yield _graph(recipe.encoder, "cuda", "fp16", "cuda" if on_gpu else "cpu", texts, folder)
-
-
-def _graph(
-    name: str, device: str, precision: str, here: str, texts: pl.Series, folder: Path
-) -> tuple[Graph, Floats]:
-    from aes_triage.inference.encoder import Encoder
     from aes_triage.training.networks.frozen import export_frozen
     from aes_triage.training.networks.sources import count_layers
 
-    layers = [min(LAYERS, count_layers(name))]
-    spec = export_frozen(name, layers, precision, folder / device, prepare(texts.head(8).to_list()))
+    depth = count_layers(recipe.encoder)
+    deep = not ordered and texts.str.len_chars().sum() < SHORT_CHARS * len(texts)
+    layers = [recipe.layers or (depth if deep else min(LAYERS, depth))]
+    on_gpu = recipe.device != "cpu" and cuda_devices() > 0
+    graphs = [(Graph("cpu", "cpu", "bayes", {}), "fp32" if recipe.precision == "fp32" else "int8")]
+    if recipe.precision == "fp16" or (on_gpu and recipe.precision == "auto"):
+        graphs.append((Graph("cuda", "cuda", "bayes", {}), "fp16"))
+    for graph, precision in graphs:
+        checks = prepare(texts.gather_every(len(texts) // 8 + 1).to_list())
+        spec = export_frozen(recipe.encoder, layers, precision, folder / graph.name, checks)
+        graph.spec = {"encoder": spec, "layers": layers[0]}
+        yield graph, _embed(folder / graph.name, spec, graph.device if on_gpu else "cpu", texts)
+
+
+def _embed(folder: Path, spec: dict[str, Any], device: str, texts: pl.Series) -> Floats:
+    from aes_triage.inference.encoder import Encoder
+
     try:
-        encoder = Encoder(folder / device, spec, here)
+        encoder = Encoder(folder, spec, device)
     except NoCudaError:
-        encoder = Encoder(folder / device, spec, "cpu")
+        encoder = Encoder(folder, spec, "cpu")
     with task("Encoding the answers", len(texts)) as advance:
 
         def embed(block: slice) -> Floats:
@@ -55,4 +63,4 @@ def _graph(
             return vectors
 
         vectors = in_threads(embed, blocks(texts.str.len_bytes().to_numpy(), encoder.block_chars))
-    return Graph(device, device, "bayes", {"encoder": spec}), np.vstack(vectors)  # type: ignore[arg-type]
+    return np.vstack(vectors)

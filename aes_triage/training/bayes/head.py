@@ -21,7 +21,7 @@ from aes_triage.training.bayes.targets import Readout
 from aes_triage.training.held_out import Screen
 from aes_triage.training.screening import Context, lowest, readings
 
-GRAM_WEIGHT = 0.15
+GRAM_WEIGHT = 0.35
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def describe(task: Task, rows: pl.DataFrame) -> Described:
     answers, lexicon = rows[first], task.context.lexicon(rows)
     measures, grams, signs = [], [], []
     for reading in readings(answers["text"], lexicon.leaving_own_out()):
-        owners, columns, value = gram_entries(reading)
+        owners, columns, value = gram_entries(reading, task.scale.ordered)
         entries = value[owners], (owners.astype(np.int32), columns.astype(np.int32))
         grams.append(sparse.csr_array(entries, (len(reading), len(lexicon.keys) + UNSEEN_ROWS)))
         measures.append(dense_inputs(reading, None))
@@ -113,14 +113,22 @@ def _posterior(
     copies = np.bincount(known.places).astype(np.float32)
     targets = np.zeros((len(copies), readout.of_level.shape[1]), np.float32)
     np.add.at(targets, known.places, readout.of_level[levels] / copies[known.places, None])
-    size = len(known.lexicon.keys)
-    unseen = known.grams[:, size:].power(2).sum(axis=1)
-    features = Features(*design.features(known.inputs), known.grams[:, :size], GRAM_WEIGHT, unseen, copies)
-    return fit_posterior(features, targets, readout.leading, readout.draws, UNSEEN_ROWS, seed)
+    size, rarity = len(known.lexicon.keys), _rarity(known.lexicon, readout.ordered)
+    grams, unseen = known.grams[:, :size], known.grams[:, size:].power(2).sum(axis=1) * rarity[-1] ** 2
+    grams.data *= rarity[grams.indices]
+    features = Features(*design.features(known.inputs), grams, GRAM_WEIGHT, unseen, copies)
+    found = fit_posterior(features, targets, readout.leading, readout.draws, UNSEEN_ROWS, seed)
+    return replace(found, grams=found.grams * rarity[:-1, None], unseen=found.unseen * rarity[-1])
+
+
+def _rarity(lexicon: Lexicon, ordered: bool) -> Floats:
+    """Rare n-grams tell classes apart, so labels weigh them by root inverse document frequency."""
+    inverse = np.log((lexicon.size + 1) / (lexicon.answers + 1)) + 1
+    return (np.ones_like(inverse) if ordered else np.sqrt(inverse / 4)).astype(np.float32)
 
 
 def _write_columns(graph: GraphWriter, design: Design, posterior: Posterior) -> str:
-    """The posterior's mean and draws for each answer: dense features times weights, plus its n-grams' rows."""
+    """The posterior's mean and draws for each answer: features times weights, plus its n-grams' rows."""
     dense = graph.op("MatMul", design.write(graph)[0], graph.matrix(posterior.dense))
     picked = graph.op("Gather", graph.matrix(np.vstack([posterior.grams, posterior.unseen])), "rows")
     sums = graph.op("ScatterND", graph.op("Sub", dense, dense), "owners", picked, reduction="add")
@@ -135,7 +143,7 @@ def _read_out(readout: Readout, columns: Floats) -> Raw:
 
 
 def _predict(graph: bytes, lexicon: Lexicon, task: Task, rows: pl.DataFrame) -> Raw:
-    head, parts, start = Head(graph), [], 0
+    head, parts, start = Head(graph, task.scale.ordered), [], 0
     for reading in readings(rows["text"], lexicon):
         parts.append(head.predict(reading, task.embed(rows.slice(start, len(reading)))))
         start += len(reading)

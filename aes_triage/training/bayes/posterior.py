@@ -14,7 +14,7 @@ EXACT_ROWS = 6500
 EVIDENCE_ROWS = 2000
 PRIOR_SPREAD = 1.2
 """The prior standard deviation of the logarithm of each kernel's weight."""
-NOISE = 0.25
+NOISE = 0.15
 LEAST_NOISE = 0.02
 PRECONDITIONED_GRAMS = 800
 
@@ -101,11 +101,11 @@ def _combine(kernels: list[Floats], weights: Floats) -> Floats:
 
 
 def _gram_kernel(grams: sparse.csr_array, unseen: Floats) -> Floats:
-    """Common n-grams go through BLAS, which beats a sparse product wherever columns are a few percent full."""
+    """Common n-grams go through BLAS, which beats a sparse product once columns are a few percent full."""
     columns = grams.tocsc()
     counts = np.diff(columns.indptr)
-    common = np.flatnonzero(counts > len(unseen) / 30)
-    rare = columns[:, np.flatnonzero((counts > 0) & (counts <= len(unseen) / 30))]
+    common = np.flatnonzero(counts > len(unseen) / 50)
+    rare = columns[:, np.flatnonzero((counts > 0) & (counts <= len(unseen) / 50))]
     kernel = _outer(columns[:, common].toarray()) + (rare.tocsr() @ rare.T).toarray()
     kernel[np.diag_indices(len(unseen))] += unseen
     return kernel

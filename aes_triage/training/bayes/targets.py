@@ -11,7 +11,7 @@ from aes_triage.scale import Scale
 from aes_triage.training.bayes.graph import GraphWriter
 from aes_triage.training.bayes.posterior import Floats
 
-MODEL_SHARE = 0.7
+MODEL_SHARE = 0.8
 """Draws are narrowed where they alone would explain more than this share of the held-out error."""
 LABEL_GAIN = 3.0
 GUMBEL_SPREAD = np.pi / np.sqrt(6)
@@ -19,7 +19,7 @@ GUMBEL_SPREAD = np.pi / np.sqrt(6)
 
 @dataclass(frozen=True)
 class Readout:
-    """Each member's outputs as a function of the posterior's columns: `offset + gain * (mean + width * draw)`."""
+    """Each member's outputs from the posterior's columns: `offset + gain * (mean + width * draw)`."""
 
     of_level: Floats
     """Levels x targets."""
@@ -85,7 +85,7 @@ class Readout:
         return {"location": members, "logits": graph.op("Unsqueeze", shapes, np.array([1]))}
 
     def honest_width(self, columns: Floats, levels: NDArray[np.integer], scale: Scale) -> float:
-        """A Gaussian likelihood can overstate the posterior's width, above all for labels. Held-out errors cap it."""
+        """A Gaussian likelihood can overstate the posterior's width, as for labels. Held-out errors cap it."""
         means, doubt = columns[:, : self.leading], columns[:, self.of_level.shape[1] :].std() + 1e-9
         if self.ordered:
             error = np.sqrt(np.square(means[:, 0] - self.of_level[levels, 0]).mean())
