@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,12 @@ import numpy as np
 from aes_triage.tables import open_table, write_table
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "graded.csv"
+STARTER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def resample(source: Path, rows: int, path: Path) -> Path:
@@ -32,10 +37,17 @@ def score_command(data: Path, model: str | Path, out: Path, *options: object) ->
     return [sys.executable, *map(str, words)]
 
 
+def measured(command: list[str]) -> tuple[float, int]:
+    """A command's seconds and peak megabytes. A small process starts it, or our own peak would count."""
+    result = subprocess.run(
+        [sys.executable, "-S", "-c", STARTER, *command], check=True, stdout=subprocess.PIPE
+    )
+    seconds, peak = result.stdout.split()
+    return float(seconds), int(peak) >> (20 if sys.platform == "darwin" else 10)
+
+
 def timed(command: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, check=True)
-    return time.perf_counter() - start
+    return measured(command)[0]
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from aes_triage.runs.run import Run, write_frame
 from aes_triage.runs.scores import UNCERTAINTIES, chunk_columns, scores_of
 from aes_triage.tables import write_table
 
+DECISIONS = pl.Series(["accept", "defer"], dtype=pl.Enum(["accept", "defer"]))
 NARROW = ["prompt", "level", "guard", "length", *UNCERTAINTIES]
 """The columns of the chunks that are held for the whole run at once."""
 
@@ -47,8 +48,8 @@ def apply_policy(run: Run) -> Outcome:
     held_out = run.held_out(yardstick)
     decisions = decide(items, held_out, policy, unfit, record.reading.checksum)
     items = items.hstack(decisions.items).with_columns(
-        repeated_id=pl.col("id").is_duplicated() & pl.col("id").is_not_null(),
-        decision=pl.when(pl.col("reason").is_null()).then(pl.lit("accept")).otherwise(pl.lit("defer")),
+        repeated_id=_repeated(items["id"]),
+        decision=pl.lit(DECISIONS).gather(pl.col("reason").is_not_null().cast(pl.UInt32)),
         scored=~pl.col("reason").is_in(list(UNSCORED)).fill_null(False),
     )
     report = build_report(items, held_out, decisions, yardstick, record)
@@ -65,6 +66,12 @@ def _narrow(block: pl.DataFrame, yardstick: Yardstick) -> pl.DataFrame:
     beyond = block.select(beyond_scale=BEYOND_SCALE)
     measured = pl.concat([narrow, beyond, yardstick.measure(block)], how="horizontal")
     return measured.with_columns(pl.col("wrong") | pl.col("beyond_scale"))
+
+
+def _repeated(ids: pl.Series) -> pl.Series:
+    """Found by sorting, which takes a fraction of the memory of a hash table."""
+    ordered = ids.drop_nulls().sort()
+    return ids.is_in(ordered.filter(ordered == ordered.shift()).unique().implode()).fill_null(False)
 
 
 def publish(run: Run, outcome: Outcome, to_review: pl.Series | None) -> Path | None:

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterable
@@ -59,7 +60,8 @@ def main() -> None:
     show_bars.set(sys.stderr.isatty())
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # As a container's first process, a program without a handler would ignore SIGTERM.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # An exception could be swallowed on its way out, and every write is safe against sudden death.
+    signal.signal(signal.SIGTERM, lambda number, frame: os._exit(128 + number))
     first = sys.argv[1:2]
     named = [name for name in aes_triage.COMMANDS if [name] == first]
     try:

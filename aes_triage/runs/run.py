@@ -22,7 +22,7 @@ from aes_triage.runs.record import Record, damaged, read_record
 from aes_triage.runs.scores import CARRIED, scores_of
 from aes_triage.tables import Table, open_table
 
-BLOCK_ROWS = 32_768
+BLOCK_ROWS = 16_384
 
 
 @dataclass
