@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.table import Table
 
+from aes_triage.analysis.examine import PHRASES
 from aes_triage.analysis.lists import SCORE_NEXT
 from aes_triage.analysis.selection import ENDS
 from aes_triage.analysis.tendencies import REAL
@@ -19,8 +20,10 @@ def print_analysis(report: dict[str, Any], folder: Path, run: Path) -> None:
     judged, share = bool(report["with_human_score"]), f"{report['top'] * 100:g}%"
     for kind, found in report["uncertainty"].items():
         title = f"The {share} with most and least {kind} uncertainty ({MEANINGS[kind]})"
-        show(_patterns(title, found, judged), _phrases(kind, found["phrases"]))
-    if judged:
+        show(_patterns(title, found, judged))
+        if all(skipped["name"] != PHRASES for skipped in report["skipped"]):
+            show(_phrases(kind, found["phrases"]))
+    if judged and report["uncertainty"]:
         show(
             "A real difficulty is commoner in the most uncertain set, and is scored wrongly more often than "
             "the rest of its prompt. p is corrected for the number of patterns."

@@ -27,7 +27,8 @@ def find_tendencies(examined: Examined, kinds: list[str]) -> dict[str, list[Find
         errors, harm = _errors(checked), associate(checked["has"], checked["wrong"], checked["prompt"])
         for kind in kinds:
             ends = {end: describe(items.filter(f"{end}_{kind}", "has")) for end in ENDS}
-            findings[kind].append(finding := {"name": flags.name, **ends, "verdict": None})
+            finding: Finding = {"name": flags.name, **ends, "verdict": None}
+            findings[kind].append(finding)
             if judging:
                 both = items.filter(pl.col(f"most_{kind}") | pl.col(f"least_{kind}"))
                 rise = associate(both["has"], both[f"most_{kind}"], both["prompt"])
