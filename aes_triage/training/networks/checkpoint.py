@@ -41,7 +41,7 @@ class Checkpoint:
     recipe: Recipe
     prompts: list[Prompt]
     fingerprint: str
-    """Of the data, the recipe and the encoder. A run resumes only where it matches."""
+    """Of the data and the encoder. A run resumes only where it and the recipe match."""
     reading: dict[str, Any]
     salt: str
     used: dict[str, list[str]]
@@ -111,13 +111,15 @@ def _hashes(rows: pl.DataFrame, salt: str) -> list[str]:
     return [hashlib.sha256(key.encode()).hexdigest()[:12] for key in keys]
 
 
-def _fingerprint(examples: Examples, recipe: Recipe, encoder: str, reader: Reader) -> str:
-    settings = asdict(replace(recipe, encoder=None, device="auto", precision="auto"))
+def _learning(recipe: Recipe) -> Recipe:
+    """Without what does not change the weights. The encoder counts by its content, in the fingerprint."""
+    return replace(recipe, encoder=None, device="auto", precision="auto")
+
+
+def _fingerprint(examples: Examples, encoder: str, reader: Reader) -> str:
     scales = [(prompt.name, asdict(prompt.scale)) for prompt in examples.prompts]
     weights = checksum(sources.need_file(encoder, sources.WEIGHTS))
-    digest = hashlib.sha256(
-        json.dumps([FORMAT, settings, scales, weights, sources.read_config(encoder)]).encode()
-    )
+    digest = hashlib.sha256(json.dumps([FORMAT, scales, weights, sources.read_config(encoder)]).encode())
     digest.update(reader.tokenizer.to_str().encode())
     for rows in examples.having("fit", "stop").select("text", "prompt", "level", "role").iter_slices():
         digest.update(json.dumps(rows.rows()).encode())
@@ -127,8 +129,9 @@ def _fingerprint(examples: Examples, recipe: Recipe, encoder: str, reader: Reade
 def start_checkpoint(folder: Path, examples: Examples, recipe: Recipe, encoder: str) -> Checkpoint:
     """The checkpoint of this very run if `folder` holds it, or else a new one. Another is set aside."""
     reader = sources.open_reader(encoder, recipe.max_tokens, recipe.truncate)
-    fingerprint = _fingerprint(examples, recipe, encoder, reader)
-    if (folder / INDEX).is_file() and (earlier := load_checkpoint(folder)).fingerprint == fingerprint:
+    fingerprint = _fingerprint(examples, encoder, reader)
+    earlier = load_checkpoint(folder) if (folder / INDEX).is_file() else None
+    if earlier and earlier.fingerprint == fingerprint and _learning(earlier.recipe) == _learning(recipe):
         return earlier
     salt = secrets.token_hex(16)
     used = {role: sorted(set(_hashes(examples.having(role), salt))) for role in ("fit", "stop")}

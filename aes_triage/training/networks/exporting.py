@@ -51,7 +51,7 @@ def export_graphs(
     for device, precisions in PRECISIONS[precision].items():
         name = f"distilled-{device}" if distilled else device
         spec = exporter.write_first_that_agrees(folder / name, precisions, strict=precision == "auto")
-        graphs.append(Graph(name, device, "network", spec, cross_fitted=False))
+        graphs.append(Graph(name, device, "network", spec))
     return graphs
 
 
