@@ -113,7 +113,6 @@ class Job:
                 "checksum": model.checksum,
                 "method": model.method,
                 "graph": graph.name,
-                "cross_fitted": graph.cross_fitted,
                 "demonstration": model.demonstration,
             },
             prompts=[replace(prompt, limits={}) for prompt in model.prompts],

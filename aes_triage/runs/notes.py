@@ -175,10 +175,10 @@ def _rows(report: Report, yardstick: Yardstick) -> Iterator[str]:
 def _guarantee(report: Report, present: Present) -> Iterator[str]:
     certified = [f["certificate"] for _, f in present if f["certificate"] and f["certificate"]["certified"]]
     if certified and report["accepted"]:
-        approximate = " It is approximate, since the held-out predictions are cross-fitted."
         yield (
             f"Certified with {certified[0]['confidence_level']:.0%} confidence, for each prompt by itself: "
             f"in the long run at most {report['policy']['max_error'] * 100:g}% of accepted scores are wrong. "
             "This assumes answers and raters like those of the training data, "
-            "and a policy chosen before seeing the results."
-        ) + (approximate if report["model"]["cross_fitted"] else "")
+            "and a policy chosen before seeing the results. "
+            "It is approximate, since the held-out predictions are cross-fitted."
+        )

@@ -38,7 +38,7 @@ class Record:
     """Where it lay: absolutely, then from the run folder. Empty if the run keeps the texts itself."""
     reading: Reading
     model: dict[str, Any]
-    """`path`, `checksum`, `method`, `graph`, `cross_fitted` and `demonstration`."""
+    """`path`, `checksum`, `method`, `graph` and `demonstration`."""
     prompts: list[Prompt]
     unfit: list[int]
     device: str

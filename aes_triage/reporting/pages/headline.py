@@ -77,15 +77,8 @@ def _risks(report: Report) -> Iterator[tuple[str, str, Cell]]:
         yield "certified", "Certified", Cell("–", "no guarantee was asked for")
     else:
         certificate = next(figures["certificate"] for figures in report["prompts"].values())
-        sure = f"bound, at {certificate['confidence_level']:.0%} confidence"
-        yield (
-            "certified",
-            "Certified",
-            Cell(
-                f"≤ {percent(limit)}",
-                f"{'an approximate' if report['model']['cross_fitted'] else 'a'} {sure}",
-            ),
-        )
+        sure = f"an approximate bound, at {certificate['confidence_level']:.0%} confidence"
+        yield "certified", "Certified", Cell(f"≤ {percent(limit)}", sure)
     if report.get("observed_risk") is None:
         yield "observed_risk", "Observed", Cell("–", "no human scores to check against")
     else:
