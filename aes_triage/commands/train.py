@@ -49,11 +49,18 @@ def train(
     recipe, out = Recipe(**settings), Path(out).resolve() if Path(out).name in ("", "..") else Path(out)
     if out.exists() and not (out / MANIFEST).exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not a model folder. Pass another --out.")
-    columns = {"text_column": text_column, "prompt_column": prompt_column, "id_column": id_column}
-    columns |= {"score_column": score_column, "label_column": label_column}
     examples = read_examples(
-        data, dev=dev, scale=scale, prompt_texts=prompt_texts, encoding=encoding, **columns
-    )  # type: ignore[arg-type]
+        data,
+        dev=dev,
+        scale=scale,
+        prompt_texts=prompt_texts,
+        encoding=encoding,
+        id_column=id_column,
+        text_column=text_column,
+        prompt_column=prompt_column,
+        score_column=score_column,
+        label_column=label_column,
+    )
     _announce(examples)
     recipe = replace(recipe, encoder=_encoder(recipe, examples))
     kept = {k: v for k, v in asdict(recipe).items() if recipe.method != "bayes" or k in BAYES_SETTINGS}

@@ -53,7 +53,7 @@ class Head:
     """One prompt's posterior: its mean and its draws, as weight matrices in an ONNX graph."""
 
     def __init__(self, graph: Path | bytes, ordered: bool) -> None:
-        self._session, self._ordered = open_session(graph), ordered
+        self._session, self._ordered = open_session(graph, arena=False), ordered
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def predict(self, reading: Reading, embedding: Floats | None) -> Raw:

@@ -26,7 +26,10 @@ def log_length(windows: Windows) -> NDArray[np.float32]:
 
 def head_inputs(windows: Windows, prompts: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
     """What the heads take beside the tokens. The windows of one call to a graph must share their prompt."""
-    inputs = {"length": log_length(windows)[:, None], "prompt": prompts.astype(np.int64)}
+    inputs: dict[str, NDArray[Any]] = {
+        "length": log_length(windows)[:, None],
+        "prompt": prompts.astype(np.int64),
+    }
     return {name: np.repeat(values, windows.counts, axis=0) for name, values in inputs.items()}
 
 

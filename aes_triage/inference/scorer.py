@@ -53,7 +53,7 @@ def choose_graph(model: Model, device: str = "auto", name: str | None = None) ->
     if device not in first:
         fix = "Pass --device auto, or train it with an encoder and --precision fp16"
         raise InputError(f"{model.folder} has no {name or 'such'} graph for --device {device}. {fix}.")
-    return first[device]  # type: ignore[index]
+    return first[device]
 
 
 def _cuda_works(model: Model) -> bool:

@@ -66,11 +66,12 @@ def _cpu_name() -> str:
     return next(names, platform.machine())
 
 
-def open_session(graph: Path | bytes, device: str = "cpu") -> "InferenceSession":
+def open_session(graph: Path | bytes, device: str = "cpu", *, arena: bool = True) -> "InferenceSession":
     """Open a graph on `cpu`, `cuda` or `cuda:N`.
 
     A CPU session works on the calling thread alone, so its results do not depend on the number of
-    cores. Call it from several threads to use them all.
+    cores. Call it from several threads to use them all. A session with an `arena` keeps its working
+    memory between calls.
     """
     ort = runtime()
     options = ort.SessionOptions()
@@ -78,6 +79,7 @@ def open_session(graph: Path | bytes, device: str = "cpu") -> "InferenceSession"
     options.log_severity_level = FATAL_ONLY
     # Memory patterns are planned for each input shape, and nearly every call has a new one.
     options.enable_mem_pattern = False
+    options.enable_cpu_mem_arena = arena
     if device == "cpu":
         return ort.InferenceSession(graph, options, providers=[CPU], disabled_optimizers=SLOWER_ON_A_CPU)
     if not cuda_devices():

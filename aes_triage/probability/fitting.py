@@ -10,7 +10,7 @@ from aes_triage.probability.calibration import Calibration, ProbabilityMap, Scor
 from aes_triage.probability.raw import Raw
 from aes_triage.scale import Scale
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 Levels = NDArray[np.integer]
 
 SMOOTH_PRIOR = (1.5, 0.8, 0.25)

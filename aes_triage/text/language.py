@@ -23,14 +23,14 @@ class Language:
     """For each key, log10 of its occurrences in a billion tokens. A last entry, 0, is for other words."""
 
     @cached_property
-    def _lookup(self) -> tuple[HashIndex, NDArray[np.float32]]:
+    def _lookup(self) -> tuple[HashIndex, NDArray[np.floating]]:
         return HashIndex(self.keys), self.zipf.astype(np.float32)
 
-    def commonness(self, words: Hashes) -> NDArray[np.float32]:
+    def commonness(self, words: Hashes) -> NDArray[np.floating]:
         index, zipf = self._lookup
         return zipf.take(index.find(words))
 
-    def rate(self, commonness: NDArray[np.float32], letters: NDArray[np.integer]) -> NDArray[np.float32]:
+    def rate(self, commonness: NDArray[np.floating], letters: NDArray[np.integer]) -> NDArray[np.floating]:
         """Words' shares of ordinary text. Without a word list, longer words are taken to be rarer."""
         zipf = commonness if len(self.keys) else np.minimum(7.5 - 0.55 * letters, 7).astype(np.float32)
         return np.exp((np.maximum(zipf, 2.5) - 9) * np.float32(np.log(10)))

@@ -15,7 +15,7 @@ from aes_triage.text.index import HashIndex
 from aes_triage.text.language import Language
 from aes_triage.text.tokens import BASE, Hashes, Tokens, mix
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 
 MIN_ANSWERS = 2
 STEM = 4

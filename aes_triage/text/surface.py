@@ -4,6 +4,8 @@ Counts and shares go through a square root, which evens out their spread. Nothin
 or amount of white space, or on the language, beyond its word frequencies.
 """
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,7 +30,7 @@ def _vocabulary(reading: Reading) -> Measures:
     letters, zipf, seen = (a.take(distinct) for a in (reading.letters, reading.commonness, reading.word_seen))
 
     def bands(values: NDArray, *edges: float) -> NDArray:
-        band = sum((values >= edge).view(np.uint8) for edge in edges)
+        band = reduce(np.add, ((values >= edge).view(np.uint8) for edge in edges))
         return tokens.tally(band, len(edges) + 1, distinct).T
 
     def mean(values: NDArray) -> NDArray:

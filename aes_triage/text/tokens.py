@@ -5,7 +5,7 @@ depend on the span alone, never on the batch or on a library's version, and mode
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -26,8 +26,8 @@ REPEAT_UNSPACED = 20
 
 def mix(hashes: Hashes) -> Hashes:
     """Spread every bit of a hash over all the others."""
-    hashes = (hashes ^ (hashes >> 15)) * np.uint32(0x85EBCA6B)
-    return hashes ^ (hashes >> 13)
+    hashes = (hashes ^ (hashes >> np.uint32(15))) * np.uint32(0x85EBCA6B)
+    return hashes ^ (hashes >> np.uint32(13))
 
 
 @lru_cache(maxsize=4)
@@ -171,9 +171,8 @@ def _without_repeats(tokens: Tokens) -> Tokens:
     if not len(repeats):
         return tokens
     kept = np.flatnonzero(~tokens.covered(repeats, size))
-    word, kind, start, end = (a.take(kept) for a in (tokens.word, tokens.kind, tokens.start, tokens.end))
-    bounds = np.searchsorted(kept, tokens.bounds)
-    return Tokens(word, kind, start, end, bounds, tokens.written, tokens.characters, tokens.joined)
+    arrays = {name: getattr(tokens, name).take(kept) for name in ("word", "kind", "start", "end")}
+    return replace(tokens, **arrays, bounds=np.searchsorted(kept, tokens.bounds))
 
 
 def blocks(sizes: Sequence[int] | NDArray[np.integer], limit: int = BLOCK_CHARS) -> Iterator[slice]:

@@ -6,6 +6,8 @@ import polars as pl
 
 from aes_triage.inference.model import Prompt
 
+MIN_ANSWERS = 5
+
 
 @dataclass(frozen=True)
 class Examples:

@@ -16,10 +16,9 @@ from aes_triage.scale import Scale, name_keys
 from aes_triage.scale_option import parse_scale
 from aes_triage.tables import Source, open_table
 from aes_triage.text.tokens import tokenize_blocks
-from aes_triage.training.examples import Examples
+from aes_triage.training.examples import MIN_ANSWERS, Examples
 from aes_triage.training.scales import infer_labels, infer_scale
 
-MIN_ANSWERS = 5
 MAX_PROMPTS = 5000
 FILLED = pl.col("typed").str.strip_chars() != ""
 
@@ -39,7 +38,7 @@ def read_examples(
     `columns` are the `*_column` options. Given a model's `prompts`, their scales hold; otherwise they
     come from `scale` or from the scores.
     """
-    sources = [(source, "fit") for source in (data if isinstance(data, list | tuple) else [data])]
+    sources = [(source, "fit") for source in ([data] if isinstance(data, Source) else data)]
     sources += [] if dev is None else [(dev, "calibrate")]
     named = {option.removesuffix("_column"): name for option, name in columns.items()}
     rows = _usable(pl.concat(_read(source, role, named, encoding) for source, role in sources))
@@ -89,7 +88,8 @@ def _read(source: Source, role: str, named: dict[str, str | None], encoding: str
         typical=pl.col("selection").str.strip_chars().str.to_lowercase().ne_missing("deferred"),
         place=table.where(0).removesuffix("0") + pl.col("line").cast(pl.String),
         role=pl.lit(role),
-        labelled=pl.lit(label is not None),
+        # What merge wrote is headed `human_score`, whether it holds scores or labels.
+        labelled=pl.lit(None if columns["selection"] and not label else label is not None, pl.Boolean),
     )
 
 
@@ -107,9 +107,9 @@ def _usable(rows: pl.DataFrame) -> pl.DataFrame:
             log.warning(f"Left out {left_out:,} of {len(rows):,} rows because their {what} is blank.")
     if usable.is_empty():
         raise InputError("No row has both a text and a score. Check --text-column and --score-column.")
-    if usable["labelled"].n_unique() > 1:
+    if usable["labelled"].drop_nulls().n_unique() > 1:
         raise InputError("One file has scores and another has labels. Give their columns the same name.")
-    return usable
+    return usable.with_columns(pl.col("labelled").any())
 
 
 def _prompt_names(rows: pl.DataFrame) -> list[str]:

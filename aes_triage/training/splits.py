@@ -6,10 +6,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from aes_triage.training.examples import Examples
+from aes_triage.errors import InputError
+from aes_triage.progress import printable
+from aes_triage.training.examples import MIN_ANSWERS, Examples
 
 FOLDS = 5
 MOST_SET_ASIDE = 5000
+FEWEST_DEV = 20
 
 
 def deal(rows: pl.DataFrame, hands: int, seed: int) -> NDArray[np.intp]:
@@ -23,18 +26,25 @@ def deal(rows: pl.DataFrame, hands: int, seed: int) -> NDArray[np.intp]:
 def set_aside(examples: Examples, seed: int, *, stop: bool, above: int = 0) -> Examples:
     """Keep rows from the fit for calibration, in prompts with more than `above` different answers.
 
-    They are the development rows if there are any, and else a quarter of the rows. With `stop`, a
-    quarter of them choose the epoch instead.
+    They are the development rows and, if those are few, an eighth of all rows. With `stop` it is a quarter,
+    and a quarter of those choose the epoch instead.
     """
     parts = []
-    for rows in replace(examples, rows=examples.rows.with_row_index("order")).by_prompt():
+    numbered = replace(examples, rows=examples.rows.with_row_index("order"))
+    for prompt, rows in zip(examples.prompts, numbered.by_prompt(), strict=True):
         aside = ((rows["role"] != "fit") & rows["typical"]).to_numpy()
-        if not aside.any() and (size := rows["group"].n_unique()) > above:
-            aside = deal(rows, max(4 if stop else 8, size // MOST_SET_ASIDE), seed) == 0
+        if rows.filter(aside)["group"].n_unique() < FEWEST_DEV and (size := rows["group"].n_unique()) > above:
+            aside = aside | (deal(rows, max(4 if stop else 8, size // MOST_SET_ASIDE), seed) == 0)
         roles = np.where(aside, "calibrate", "fit").astype(object)
         if stop:
             roles[np.flatnonzero(aside)[deal(rows.filter(aside), 4, seed) == 3]] = "stop"
         rows = rows.with_columns(role=pl.Series(roles, dtype=pl.String))
         # A copy of an answer that was set aside must not fit the model.
         parts.append(rows.with_columns(pl.col("role").sort_by(pl.col("role") == "fit").first().over("group")))
+        if parts[-1].filter(role="fit")["group"].n_unique() < MIN_ANSWERS:
+            whose = f" to prompt {printable(prompt.name)}" if prompt.name else ""
+            raise InputError(
+                f"Fewer than {MIN_ANSWERS} training answers{whose} are not also in --dev. "
+                "Give --dev other answers, or leave it out."
+            )
     return replace(examples, rows=pl.concat(parts).sort("order").drop("order"))

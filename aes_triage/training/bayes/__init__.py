@@ -1,6 +1,9 @@
 """The default method: a Gaussian process for each prompt, whose members are posterior draws."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -76,7 +79,9 @@ def _fit_prompt(task: Task, rows: pl.DataFrame) -> tuple[Fitted, pl.DataFrame]:
             inside, fitted.predict(task, inside), fitted.calibration, task.scale, fitted.guards
         )
 
-    jobs = [lambda: fit_head(task, rows), *(lambda k=k: hold_out(k) for k in np.unique(folds[folds >= 0]))]
+    # Among many development rows, one fold can hold nearly all of a handful of training rows.
+    usable = [k for k in np.unique(folds[folds >= 0]) if len(rows.filter(folds != k, role="fit")) > 1]
+    jobs: list[Callable[[], Any]] = [partial(fit_head, task, rows), *(partial(hold_out, k) for k in usable)]
     threads = min(available_cores(), len(jobs)) if len(rows) <= SIDE_BY_SIDE_ROWS else 1
     with threadpool_limits(available_cores() if len(rows) > SIDE_BY_SIDE_ROWS else 1):
         fitted, *frames = in_threads(lambda job: job(), jobs, threads)

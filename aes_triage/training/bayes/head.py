@@ -93,7 +93,7 @@ def fit_head(task: Task, rows: pl.DataFrame) -> Fitted:
     if len(aside):
         graph = GraphWriter()
         bare = graph.finish(location=_write_columns(graph, design, posterior))
-        columns.append(_predict(bare, known.lexicon, task, aside).location)  # type: ignore[arg-type]
+        columns.append(_predict(bare, known.lexicon, task, aside).location)
         human.append(aside["level"].to_numpy())
     held, truth = np.vstack(columns), np.concatenate(human)
     readout = replace(readout, width=readout.honest_width(held, truth, task.scale))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 
 EXACT_ROWS = 6500
 """Up to here the kernel matrix is inverted; beyond, conjugate gradients keep the cost near linear."""

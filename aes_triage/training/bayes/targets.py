@@ -85,7 +85,7 @@ class Readout:
         return {"location": members, "logits": graph.op("Unsqueeze", shapes, np.array([1]))}
 
     def honest_width(self, columns: Floats, levels: NDArray[np.integer], scale: Scale) -> float:
-        """A Gaussian likelihood can overstate the posterior's width, as for labels. Held-out errors cap it."""
+        """A Gaussian likelihood overstates the posterior's width for labels. Held-out error caps it."""
         means, doubt = columns[:, : self.leading], columns[:, self.of_level.shape[1] :].std() + 1e-9
         if self.ordered:
             error = np.sqrt(np.square(means[:, 0] - self.of_level[levels, 0]).mean())
