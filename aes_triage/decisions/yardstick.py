@@ -79,7 +79,7 @@ class Yardstick:
         place = self._first[prompt] + scored["level"].to_numpy()
         sizes = scored["probabilities"].list.len().to_numpy().astype(np.int64)
         starts = np.cumsum(sizes) - sizes
-        flat = np.append(scored["probabilities"].explode().drop_nulls().to_numpy(), 0).astype(np.float64)
+        flat = np.append(scored["probabilities"].explode().drop_nulls().to_numpy(), np.float64(0))
         values = self._values[np.arange(sizes.sum()) + np.repeat(self._first[prompt] - starts, sizes)]
         expected = np.add.reduceat(flat[:-1] * values, starts).round(DECIMALS)
         risk = (1 - _mass(flat, starts[:, None] + self._right[place])).round(DECIMALS)

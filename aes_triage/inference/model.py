@@ -47,8 +47,6 @@ class Graph:
     calibrations: list[dict[str, Any]] = field(default_factory=list)
     quality: list[dict[str, Any]] = field(default_factory=list)
     unfit: list[bool] = field(default_factory=list)
-    cross_fitted: bool = True
-    """Whether held-out predictions come from refitted folds, which makes a certificate approximate."""
 
 
 @dataclass

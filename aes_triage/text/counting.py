@@ -54,7 +54,7 @@ def count_lexicon(
     least = max(MIN_ANSWERS, np.sort(counts)[-MAX_GRAMS] + 1 if len(counts) > MAX_GRAMS else 0)
     shared, counts = shared[counts >= least], np.append(counts[counts >= least], 0).astype(np.int32)
     keys = np.union1d(shared, rivals.keys)
-    answers = np.append(counts[HashIndex(shared).find(keys)], 0).astype(np.int32)
+    answers = np.pad(counts[HashIndex(shared).find(keys)], (0, 1))
 
     uses, ordinary, pair_chance, novelty = _count_uses(texts, language, keys, answers)
     rival = np.append(rivals.rates[HashIndex(rivals.keys).find(keys)], 0)

@@ -1,10 +1,10 @@
 """From a torch encoder to a fused ONNX graph, in each precision. The one place that calls Optimum."""
 
+import gc
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -59,15 +59,17 @@ class Traced:
             raise InputError("An encoder of over 500 million weights cannot be exported. Pass a smaller one.")
         self.config = pooled.config
         self.layers: int = max(pooled.layers, default=self.config.num_hidden_layers)
-        with _quietly(), TemporaryDirectory() as scratch:
-            _trace(pooled, path := Path(scratch) / "traced.onnx")
-            self.graph = onnx.load(path)
+        self._scratch = TemporaryDirectory()  # An ensemble's graphs would take gigabytes of memory.
+        self.path = Path(self._scratch.name) / "traced.onnx"
+        with _quietly():
+            _trace(pooled, self.path)
 
     def convert(self, precision: str, sample: Windows) -> onnx.ModelProto:
         """The fused graph in `fp32`, `fp16` or `int8`. Its output is fp32 in each.
 
         The int8 graph takes no padding, and suits its ranges to the windows of `sample`.
         """
+        gc.collect()  # The optimizer leaves whole graphs in reference cycles.
         with _quietly():
             fused = self._fuse(for_int8=precision == "int8")
             if precision == "fp16":
@@ -87,7 +89,7 @@ class Traced:
         options.use_multi_head_attention = for_int8
         options.enable_bias_skip_layer_norm = not for_int8
         heads, width = self.config.num_attention_heads, self.config.hidden_size
-        fused = optimize_by_fusion(deepcopy(self.graph), "bert", heads, width, options)
+        fused = optimize_by_fusion(onnx.load(self.path), "bert", heads, width, options)
         fused.model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
         count = sum(node.op_type.endswith("Attention") for node in fused.nodes())
         if count != self.layers and self.config.model_type not in UNFUSED_TYPES:
