@@ -2,8 +2,9 @@
 
     python -m benchmarks.fine_tuning --asap essays.jsonl --classes sentences.jsonl --out results RUN...
 
-A run is METHOD-PROMPT (hybrid-4, ensemble-3), or one of: distilled-PROMPT, bert-PROMPT (brief),
-classes, paper-METHOD-PROMPT (the first paper's recipe). `--fold` picks ASAP's test fold.
+A run is METHOD-PROMPT (hybrid-4, ensemble-3), or one of: distilled-PROMPT, bert-PROMPT (brief), classes,
+stacked-PROMPT (after hybrid-PROMPT), paper-METHOD-PROMPT (the first paper's recipe).
+`--fold` picks ASAP's test fold.
 """
 
 import argparse
@@ -94,7 +95,8 @@ def plan(name: str, options: argparse.Namespace) -> Run:
 
 
 def checkpoint_of(run: Run) -> Path:
-    return run.folder.with_name(run.folder.name.replace("distilled", "ensemble")) / "model.checkpoint"
+    source = run.folder.name.replace("distilled", "ensemble").replace("stacked", "hybrid")
+    return run.folder.with_name(source) / "model.checkpoint"
 
 
 def fit(run: Run) -> None:
@@ -107,9 +109,11 @@ def fit(run: Run) -> None:
 def make_model(run: Run) -> None:
     model = run.folder / "model"
     if run.command is None:
-        fit(run)
+        distil, stack = (run.folder.name.startswith(kind) for kind in ("distilled", "stacked"))
+        if not stack:
+            fit(run)
         data = run.table(pl.concat([run.train, run.dev]))
-        aes_triage.export(checkpoint_of(run), data=data, out=model, distil="distilled" in run.folder.name)
+        aes_triage.export(checkpoint_of(run), data=data, out=model, distil=distil, stack=stack)
         return
     train, dev = run.folder / "train.csv", run.folder / "dev.csv"
     run.table(run.train).write_csv(train)
@@ -189,7 +193,7 @@ def measure(run: Run) -> dict[str, object]:
         "raw": figures(human, *paper_prediction(outputs, graph.spec["heads"], graph.spec["positions"][0])),
         "uncertainty": uncertainty(run, scores, human == machine),
     }
-    if run.folder.name in COMPARED_WITH_TORCH:
+    if run.folder.name.startswith(COMPARED_WITH_TORCH):
         found["torch"] = against_torch(run, model, machine)
     return found
 
@@ -201,11 +205,15 @@ def main() -> None:
     parser.add_argument("--classes", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--fold", type=int, default=0)
+    parser.add_argument("--rows", type=int, help="train on a sample of this size, for a brief run")
     options = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("aes_triage").setLevel(logging.INFO)
     for name in options.runs:
         run = plan(name, options)
+        if options.rows:
+            brief = run.folder.with_name(f"{name}-on-{options.rows}")
+            run = replace(run, folder=brief, train=run.train.sample(options.rows, seed=0))
         run.folder.mkdir(parents=True, exist_ok=True)
         if not (run.folder / "model" / MANIFEST).exists():
             make_model(run)

@@ -72,9 +72,9 @@ def train_once(essays: list[dict], fold: int, method: str, options: argparse.Nam
 def scoring(essays: list[dict], options: argparse.Namespace) -> Iterator[str]:
     """The CUDA graph against the CPU's, and beside a transformers pipeline in fp16."""
     import polars as pl
-    from aes_triage.inference.scorer import Scorer, choose_graph
 
     from aes_triage.inference.model import load_model
+    from aes_triage.inference.scorer import Scorer, choose_graph
 
     if not options.model:
         yield "SKIPPED: no --model"

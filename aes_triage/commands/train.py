@@ -1,24 +1,23 @@
 """`train`: from scored answers to a model folder."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from aes_triage import per_prompt
 from aes_triage.errors import InputError, needs_extra
-from aes_triage.files import locked, whole_folder
-from aes_triage.inference.model import DEFAULT_FOLDER, MANIFEST, Model
+from aes_triage.inference.model import DEFAULT_FOLDER, Model
 from aes_triage.progress import log, printable
 from aes_triage.tables import Source
 from aes_triage.training.card import finish
 from aes_triage.training.examples import Examples
+from aes_triage.training.new_model import model_path, new_model
 from aes_triage.training.reading import read_examples
 from aes_triage.training.recipe import Recipe
 from aes_triage.training.screening import spread_sample
 from aes_triage.training.splits import set_aside
 
-BAYES_SETTINGS = ("members", "layers", "seed", "precision")
 FEWEST_TO_FINE_TUNE = 20
 
 
@@ -46,9 +45,7 @@ def train(
 
     A model already in `out` moves to a dated sibling. Held-out figures are in `model.graphs[0].quality`.
     """
-    recipe, out = Recipe(**settings), Path(out).resolve() if Path(out).name in ("", "..") else Path(out)
-    if out.exists() and not (out / MANIFEST).exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} exists and is not a model folder. Pass another --out.")
+    recipe, out = Recipe(**settings), model_path(out)
     examples = read_examples(
         data,
         dev=dev,
@@ -63,18 +60,12 @@ def train(
     )
     _announce(examples)
     recipe = replace(recipe, encoder=_encoder(recipe, examples))
-    kept = {k: v for k, v in asdict(recipe).items() if recipe.method != "bayes" or k in BAYES_SETTINGS}
-    encoder = recipe.encoder and (
-        Path(recipe.encoder).name if Path(recipe.encoder).is_dir() else recipe.encoder
-    )
-    kept.pop("encoder", None)
-    with locked(out), whole_folder(out) as folder:
-        model = Model(folder, recipe.method, encoder, examples.prompts, [], kept, demonstration)
+    with new_model(out, recipe, examples.prompts, demonstration) as model:
         if recipe.method == "bayes":
             _fit_bayes(model, examples, recipe)
         else:
             _fine_tune(model, examples, recipe, out.with_name(f"{out.name}.checkpoint"))
-    return replace(model, folder=out)
+    return model
 
 
 def _announce(examples: Examples) -> None:
@@ -115,6 +106,8 @@ def _fine_tune(model: Model, examples: Examples, recipe: Recipe, checkpoint: Pat
                 f"answers, and fine-tuning needs {FEWEST_TO_FINE_TUNE}. Use --method bayes."
             )
     examples = set_aside(examples, recipe.seed, stop=True)
+    if recipe.method == "stacked":
+        recipe = replace(recipe, method="hybrid")
     with needs_extra("train", "Fine-tuning"):
         model.graphs = networks.build(examples, recipe, model.folder, checkpoint)
     assemble(model, examples)

@@ -25,6 +25,10 @@ class Screen:
     lexicon: Lexicon
     limits: dict[str, float]
 
+    def keep_in(self, model: Model, prompt: int) -> None:
+        self.lexicon.save(model.lexicon_path(prompt))
+        model.prompts[prompt].limits = self.limits
+
 
 def predictions(
     rows: pl.DataFrame, raw: Raw, calibration: Calibration, scale: Scale, guards: Screen

@@ -10,7 +10,7 @@ from aes_triage.files import locked, whole_folder
 from aes_triage.inference.model import MANIFEST, Model, Prompt
 from aes_triage.training.recipe import Recipe
 
-BAYES_SETTINGS = ("members", "seed", "precision")
+BAYES_SETTINGS = ("members", "layers", "seed", "precision")
 
 
 def model_path(out: str | Path) -> Path:

@@ -18,7 +18,7 @@ from aes_triage.training.bayes.head import Fitted, Task, fit_head
 from aes_triage.training.bayes.posterior import EXACT_ROWS
 from aes_triage.training.bayes.sharing import own_weights, shared_directions
 from aes_triage.training.examples import Examples
-from aes_triage.training.held_out import calibrate_aside, predictions, record
+from aes_triage.training.held_out import Screen, calibrate_aside, predictions, record
 from aes_triage.training.recipe import Recipe
 from aes_triage.training.screening import contexts
 from aes_triage.training.splits import FOLDS, deal, set_aside
@@ -45,12 +45,32 @@ def build(model: Model, examples: Examples, recipe: Recipe) -> None:
             for index, (task, part) in enumerate(zip(_sharing(tasks, parts), parts, strict=True)):
                 fitted, held_out = _fit_prompt(task, part)
                 head_path(model.folder / graph.name, index).write_bytes(fitted.graph)
-                fitted.guards.lexicon.save(model.lexicon_path(index))
-                model.prompts[index].limits = fitted.guards.limits
+                fitted.guards.keep_in(model, index)
                 outcomes.append((fitted.calibration, held_out))
                 advance(1)
         record(model, graph, outcomes)
         model.graphs.append(graph)
+
+
+def stack(model: Model, examples: Examples) -> list[Screen]:
+    """Put a head with no encoder beside each network. Returns the guards that were fitted with it.
+
+    The heads learn from the rows that the networks saw, so that the others can calibrate both together.
+    """
+    seen, seed = examples.having("fit", "stop").with_columns(role=pl.lit("fit")), model.settings["seed"]
+    examples = set_aside(replace(examples, rows=seen), seed, stop=False, above=EXACT_ROWS)
+    parts, members, screens = examples.by_prompt(), model.graphs[0].spec["members"], []
+    tasks = [
+        Task(prompt.scale, context, None, members, seed)
+        for prompt, context in zip(model.prompts, contexts(examples), strict=True)
+    ]
+    for index, (task, part) in enumerate(zip(_sharing(tasks, parts), parts, strict=True)):
+        fitted = fit_head(task, part)
+        screens.append(fitted.guards)
+        for graph in model.graphs:
+            graph.backend = "stacked"
+            head_path(model.folder / graph.name, index).write_bytes(fitted.graph)
+    return screens
 
 
 def _sharing(tasks: list[Task], parts: list[pl.DataFrame]) -> list[Task]:

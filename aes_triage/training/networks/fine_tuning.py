@@ -49,9 +49,7 @@ def _check(examples: Examples, recipe: Recipe) -> None:
     if recipe.encoder == "none":
         raise InputError(f"--method {recipe.method} fine-tunes an encoder. Name one, or pass --method bayes.")
     if recipe.method in ("hybrid", "regressor") and not all(p.scale.ordered for p in examples.prompts):
-        raise InputError(
-            f"--method {recipe.method} needs ordered scores. For labels, pass --method classifier."
-        )
+        raise InputError("This --method needs ordered scores. For labels, pass --method classifier.")
     outputs = len(examples.prompts) * (LOGITS + max(len(prompt.scale) for prompt in examples.prompts))
     if outputs * (recipe.members or DRAWS_ALONE) > MOST_OUTPUTS:
         raise InputError(
