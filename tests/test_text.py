@@ -45,6 +45,23 @@ def test_typing_conventions_are_read_alike():
     assert prepare([typed]) == prepare([plain])
 
 
+@pytest.mark.parametrize(
+    ("saved", "plain"),
+    [
+        (
+            '<p dir="ltr">Salt &amp; <b>pep</b>per.</p><p>If x &lt; 3,<br/>stop.</p>',
+            "Salt & pepper. If x < 3, stop.",
+        ),
+        ("\n<B>It&rsquo;s hot</B>&nbsp;", "It's hot"),
+        ("<p><br></p>", ""),
+        ("Use <b> for bold, and &amp; for an ampersand.", "Use <b> for bold, and &amp; for an ampersand."),
+        ("<3 is a heart, and <a means less than a", "<3 is a heart, and <a means less than a"),
+    ],
+)
+def test_an_editors_html_is_read_as_its_text(saved, plain):
+    assert prepare([saved]) == [plain]
+
+
 def test_the_index_finds_exactly_its_keys():
     rng = np.random.default_rng(0)
     keys = np.unique(

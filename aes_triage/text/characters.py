@@ -1,5 +1,6 @@
 """The kind and the lower-case form of every character, in any script."""
 
+import html
 import re
 import unicodedata
 from enum import IntEnum
@@ -54,9 +55,18 @@ _kinds = np.zeros(0x110000, np.uint8)
 _lower = np.zeros(0x110000, np.uint32)
 _VARIABLE = re.compile(f"[{''.join(_PLAIN)}]")
 
+_INLINE = "a|b|i|u|s|em|strong|span|font|sub|sup|mark"
+_RICH_TEXT = re.compile(rf"\s*<(p|div|br|h\d|ul|ol|table|blockquote|{_INLINE})(\s[^<>]*)?/?>", re.I)
+_TAG = re.compile(rf"</?(?:({_INLINE})\b|[a-z])[^<>]*>", re.I)
+
 
 def normalise(text: str) -> str:
-    """One spelling for what keyboards and editors vary: quotes, accents, widths, invisible characters."""
+    """One spelling for what keyboards and editors vary: markup, quotes, accents, widths, hidden characters.
+
+    Only an answer that opens with a tag is HTML, as a learning platform's editor saves it.
+    """
+    if _RICH_TEXT.match(text):
+        text = html.unescape(_TAG.sub(lambda tag: "" if tag[1] else " ", text))
     if text.isascii():
         return text
     return _VARIABLE.sub(lambda found: _PLAIN[found[0]], unicodedata.normalize("NFKC", text))
