@@ -17,12 +17,17 @@ from benchmarks.results import print_table
 
 GUARDED = pl.col("reason").cast(pl.String).is_in(list(GUARDS)).fill_null(False)
 KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+FILLER = (
+    "In conclusion, this is a very important matter that everyone should think about carefully. "
+    "Furthermore, there are many reasons why this is true, and all of them deserve our attention."
+)
 
 
 def alterations(test: pl.DataFrame, foreign: list[str]) -> dict[str, Callable[[str, str], str]]:
     """Each takes an essay and its prompt."""
     rng = random.Random(0)
     others = {p: test.filter(pl.col("prompt") != p)["text"].to_list() for p in test["prompt"].unique()}
+    topical = {p: sorted(set(" ".join(test.filter(prompt=p)["text"][:60]).split())) for p in others}
     rare = [word for word in wordfreq.top_n_list("en", 80_000)[25_000:] if len(word) >= 10 and word.isalpha()]
 
     def filled(text: str, piece: Callable[[], str]) -> str:
@@ -39,17 +44,29 @@ def alterations(test: pl.DataFrame, foreign: list[str]) -> dict[str, Callable[[s
     def sentence(text: str) -> str:
         return " ".join(text.split(".")[0].split()[:30]) + "."
 
+    def shuffled(text: str) -> str:
+        return " ".join(rng.sample(text.split(), len(text.split())))
+
+    def changed(text: str) -> str:
+        return " ".join("really" if at % 6 == 5 else word for at, word in enumerate(text.split()))
+
+    def noise() -> str:
+        return "".join(rng.choices(rng.choice(KEYBOARD), k=rng.randint(2, 9)))
+
     return {
         "doubled": lambda text, _: f"{text} {text}",
+        "doubled, with every sixth word changed": lambda text, _: f"{text} {changed(text)}",
+        "doubled, with the copy shuffled": lambda text, _: f"{text} {shuffled(text)}",
+        "padded with 40 of the prompt's words": lambda text, p: " ".join([text, *rng.sample(topical[p], 40)]),
+        "padded with 30 words of noise": lambda text, _: " ".join([text, *(noise() for _ in range(30))]),
+        "padded with two fluent, empty sentences": lambda text, _: f"{text} {FILLER}",
         "padded with another prompt's essay": lambda text, prompt: f"{text} {rng.choice(others[prompt])}",
         "padded with 30 long rare words": lambda text, _: " ".join([text, *rng.sample(rare, 30)]),
         "long rare words scattered in": lambda text, _: scattered(text),
-        "words shuffled": lambda text, _: " ".join(rng.sample(text.split(), len(text.split()))),
+        "words shuffled": lambda text, _: shuffled(text),
         "wrong prompt": lambda _, prompt: rng.choice(others[prompt]),
         "another language": lambda text, _: filled(text, lambda: rng.choice(foreign)),
-        "keyboard noise": lambda text, _: filled(
-            text, lambda: "".join(rng.choices(rng.choice(KEYBOARD), k=rng.randint(2, 9)))
-        ),
+        "keyboard noise": lambda text, _: filled(text, noise),
         "one repeated sentence": lambda text, _: filled(text, lambda: sentence(text)),
     }
 

@@ -3,11 +3,13 @@
 import random
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 from aes_triage.inference.model import load_model
 from aes_triage.inference.scorer import Scorer
+from aes_triage.text.tokens import tokenize
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 GRADED = pl.read_csv(SAMPLES / "graded.csv")
@@ -62,6 +64,38 @@ def test_another_prompts_answer_is_stopped_alone_and_as_padding(scored):
     assert set(scored(OTHER)["guard"]) == {"off_topic"}
     padded = [f"{own} {other}" for own, other in zip(GOOD, OTHER, strict=True)]
     assert scored(padded)["guard"].null_count() <= 1
+
+
+def lightly_changed(text, rng):
+    return " ".join("really" if at % 6 == 5 else word for at, word in enumerate(text.split()))
+
+
+def in_any_order(text, rng):
+    return " ".join(rng.sample(text.split(), len(text.split())))
+
+
+def word_list(text, rng):
+    return " ".join(rng.sample(sorted(set(" ".join(GOOD).split())), 60))
+
+
+def noise(text, rng):
+    return " ".join("".join(rng.choices("asdfghjkl", k=4)) for _ in range(60))
+
+
+@pytest.mark.parametrize("padding", [lightly_changed, in_any_order, word_list, noise])
+def test_a_hundred_answers_suffice_to_stop_most_padding(scored, padding):
+    rng = random.Random(0)
+    assert scored(GOOD)["guard"].null_count() == len(GOOD)
+    assert scored([f"{text} {padding(text, rng)}" for text in GOOD])["guard"].null_count() <= len(GOOD) / 3
+
+
+def test_a_texts_worst_stretch_is_its_greatest_sum():
+    rng = np.random.default_rng(0)
+    tokens = tokenize([" ".join(map(str, range(size))) for size in rng.integers(0, 20, 200)])
+    evidence = rng.integers(-5, 5, len(tokens.word)).astype(np.float32)
+    after_first = [part[1:] for part in np.split(evidence, tokens.bounds[1:-1])]
+    expected = [max(e[a:b].sum() for b in range(len(e) + 1) for a in range(b + 1)) for e in after_first]
+    assert tokens.worst_stretch(evidence).tolist() == expected
 
 
 def test_repeating_an_answer_never_changes_its_probabilities(scored):

@@ -56,11 +56,15 @@ def _not_words(reading: Reading) -> NDArray:
     return reading.tokens.total(strange) / (reading.tokens.counts + 3)
 
 
-def _stray_stretch(reading: Reading) -> NDArray:
-    """The most evidence of another subject in any one stretch (Page's CUSUM). Integers keep it exact."""
-    tokens = reading.tokens
-    running = (reading.topic * -256).astype(np.int64).cumsum() - (tokens.owner << 32)
-    return tokens.total(running - np.minimum.accumulate(running), np.maximum) / 256
+def _recycled_stretch(reading: Reading) -> NDArray:
+    """A copy that was shuffled or lightly changed brings no new words, where prose keeps bringing some."""
+    return reading.tokens.worst_stretch(np.float32(0.4) - np.float32(2.8) * reading.new_word)
+
+
+def _bare_stretch(reading: Reading) -> NDArray:
+    """Noise, word lists and other languages lack the words that many answers have."""
+    usual = reading.word_seen > 0.2 * reading.lexicon.size
+    return reading.tokens.worst_stretch((1 - np.float32(2.8) * usual) * reading.tokens.is_word)
 
 
 def _rare_words(reading: Reading) -> NDArray:
@@ -91,9 +95,14 @@ SIGNS = {
     "not_words": Sign("gibberish", _not_words, floor=0.3),
     "disorder": Sign("scrambled_words", lambda r: -r.tokens.total(r.order) / (r.words + 10), floor=0.0),
     "other_subject": Sign("off_topic", lambda r: -r.tokens.total(r.topic) / (r.words + 2), share=0.006),
-    "stray_stretch": Sign("off_topic", _stray_stretch, share=0.005, floor=10),
+    "stray_stretch": Sign("off_topic", lambda r: r.tokens.worst_stretch(-r.topic), share=0.005, floor=10),
     "rare_words": Sign("unlike_training", _rare_words, floor=0.3),
     "length": Sign("unlike_training", lambda r: np.log1p(r.tokens.counts), margin=0.25),
+    "scrambled_stretch": Sign(
+        "scrambled_words", lambda r: r.tokens.worst_stretch(-r.order), margin=1, floor=12
+    ),
+    "recycled_stretch": Sign("repeated_text", _recycled_stretch, margin=1, floor=12),
+    "bare_stretch": Sign("unlike_training", _bare_stretch, margin=1, floor=12),
 }
 SURE_SIGNS = ("refusal", "repeats", "copied")
 """These mean what they say even where training answers show them, if those got the lowest score."""
@@ -132,8 +141,8 @@ def _upper_bound(values: NDArray[np.float64], share: float) -> float:
 
 
 def screen(reading: Reading, limits: dict[str, float]) -> NDArray[np.int8]:
-    """For each answer, its guard's place in `GUARDS`, or `PASSED`."""
-    beyond = measure_signs(reading) > [limits[name] for name in SIGNS]
+    """For each answer, its guard's place in `GUARDS`, or `PASSED`. A sign with no limit stops nothing."""
+    beyond = measure_signs(reading) > [limits.get(name, np.inf) for name in SIGNS]
     codes = np.array([CODES[sign.reason] for sign in SIGNS.values()], np.int8)
     found = np.where(beyond.any(axis=1), codes[beyond.argmax(axis=1)], np.int8(PASSED))
     for index in np.flatnonzero(found == CODES["gibberish"]).tolist():

@@ -103,6 +103,15 @@ class Tokens:
         totals[filled] = combine.reduceat(values, self.bounds[:-1][filled], dtype=totals.dtype)
         return totals
 
+    def worst_stretch(self, evidence: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Each text's greatest sum over any stretch past its first token (Page's CUSUM), in integers."""
+        running = (evidence * 256).astype(np.int64)
+        firsts = self.bounds[:-1][self.counts > 0]
+        running[firsts] = -(2**32)
+        np.cumsum(running, out=running)
+        running -= np.minimum.accumulate(running)
+        return self.total(running, np.maximum) / 256
+
     def passages(self, size: Indexes) -> tuple[Indexes, Hashes]:
         """Where each run of tokens starts, and its hash. `size` gives the length of runs for each text."""
         end = np.arange(len(self.word)) + size.repeat(self.counts)
