@@ -3,8 +3,9 @@
     python -m benchmarks.fine_tuning --asap essays.jsonl --classes sentences.jsonl --out results RUN...
 
 A run is METHOD-PROMPT (hybrid-4, ensemble-3), or one of: distilled-PROMPT, bert-PROMPT (brief), classes,
-stacked-PROMPT (after hybrid-PROMPT), paper-METHOD-PROMPT (the first paper's recipe).
-`--fold` picks ASAP's test fold.
+stacked-PROMPT (after hybrid-PROMPT), command-PROMPT (a hybrid through `aes-triage train`),
+paper-METHOD-PROMPT (the first paper's recipe).
+`--fold` picks ASAP's test fold, and may be repeated. Means are over folds, then prompts.
 """
 
 import argparse
@@ -13,6 +14,8 @@ import logging
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +23,10 @@ import polars as pl
 
 import aes_triage
 from aes_triage import metrics
-from aes_triage.inference.model import MANIFEST, UNNAMED, Model, Prompt, load_model
+from aes_triage.inference.model import MANIFEST, UNNAMED, Graph, Prompt, load_model
 from aes_triage.inference.network import Network, to_raw
 from aes_triage.inference.outputs import paper_prediction
+from aes_triage.inference.scorer import choose_graph
 from aes_triage.probability.calibration import Calibration
 from aes_triage.scale import Scale
 from aes_triage.scale_option import parse_scale
@@ -33,6 +37,7 @@ from aes_triage.training.networks.fine_tuning import fine_tune
 from aes_triage.training.networks.member import Member
 from aes_triage.training.recipe import Recipe
 from benchmarks import datasets
+from benchmarks.results import once, print_table
 
 BERT = "google-bert/bert-base-uncased"
 BRIEF_BERT_ESSAYS = 300
@@ -40,13 +45,14 @@ PAPER = (
     f"--encoder {BERT} --epochs 30 --patience 3 --schedule constant --head-learning-rate 5e-5 "
     "--max-tokens 512 --truncate --pooling cls --no-length-feature --tune-embeddings --attention-dropout"
 )
-COMPARED_WITH_TORCH = ("hybrid-4", "bert-4", "hybrid-8")
+COMPARED_WITH_TORCH = ("command", "bert")
 OFF_PROMPT_ESSAYS = 40
 
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
+    device: str
     recipe: Recipe
     prompt: Prompt
     train: pl.DataFrame
@@ -67,18 +73,18 @@ class Run:
         return rows.select("id", "text", self.target, prompt=pl.lit(self.prompt.name or None, pl.String))
 
 
-def plan(name: str, options: argparse.Namespace) -> Run:
-    folder = options.out / (f"fold-{options.fold}" if options.fold else "") / name
+def plan(name: str, fold: int, options: argparse.Namespace) -> Run:
+    folder, device = options.out / f"fold-{fold}" / name, options.device
     if name == "classes":
         rows = datasets.classes(options.classes)
         labels = tuple(sorted(rows["label"].unique()))
         prompt = Prompt(UNNAMED, Scale("labels", tuple(map(float, range(len(labels)))), labels), [])
         splits = (rows.filter(split=split) for split in ("train", "dev", "test"))
-        return Run(folder, Recipe("ensemble", epochs=1, learning_rate=1e-4), prompt, *splits)
+        return Run(folder, device, Recipe("ensemble", epochs=1, learning_rate=1e-4), prompt, *splits)
     kind, _, number = name.rpartition("-")
     essays = datasets.asap(options.asap)
     prompt = Prompt(number, parse_scale(datasets.ASAP_SCALES[number]), [])
-    run = Run(folder, Recipe(), prompt, *datasets.asap_split(essays.filter(prompt=number), options.fold))
+    run = Run(folder, device, Recipe(), prompt, *datasets.asap_split(essays.filter(prompt=number), fold))
     if kind == "bert":
         return replace(
             run, recipe=Recipe("hybrid", BERT, epochs=2), train=run.train.sample(BRIEF_BERT_ESSAYS, seed=0)
@@ -86,12 +92,12 @@ def plan(name: str, options: argparse.Namespace) -> Run:
     if kind.startswith("paper-"):
         return replace(run, command=f"--method {kind.removeprefix('paper-')} {PAPER}")
     if kind in ("ensemble", "distilled"):
-        others = essays.filter(pl.col("prompt") != number, fold=options.fold)
+        others = essays.filter(pl.col("prompt") != number, fold=fold)
         others = others.group_by("prompt", maintain_order=True).head(OFF_PROMPT_ESSAYS)
         return replace(run, recipe=Recipe("ensemble"), off_prompt=others)
-    if name == "hybrid-4":
+    if kind == "command":
         return replace(run, command="--method hybrid")
-    return replace(run, recipe=Recipe(kind, epochs=2 if number == "8" else 3))
+    return replace(run, recipe=Recipe(kind))
 
 
 def checkpoint_of(run: Run) -> Path:
@@ -127,11 +133,11 @@ def command(*arguments: object) -> None:
 
 
 def score(run: Run, split: str) -> pl.DataFrame:
-    """The scores file of `dev`, `test` or `off_prompt`, through the command line, with nothing held back."""
+    """The scores file of `test` or `off_prompt`, through the command line, with nothing held back."""
     source, out = run.folder / f"{split}.parquet", run.folder / f"{split}.triage"
     if not out.exists():
         run.table(getattr(run, split)).select("id", "prompt", "text").write_parquet(source)
-        options = ["--no-guards", "--allow-unfit", "--device", "cpu"]
+        options = ["--no-guards", "--allow-unfit", "--device", run.device]
         command("score", source, "--model", run.folder / "model", "--out", out, *options)
     return pl.read_parquet(out / "scores.parquet")
 
@@ -148,7 +154,7 @@ def figures(human: np.ndarray, machine: np.ndarray, confidence: np.ndarray) -> d
     return {name: round(float(value), 4) for name, value in found.items()}
 
 
-def against_torch(run: Run, model: Model, machine: np.ndarray) -> dict[str, float]:
+def against_torch(run: Run, graph: Graph, machine: np.ndarray) -> dict[str, float]:
     """torch's fp32 outputs, through the graph's own calibration."""
     checkpoint, scale = load_checkpoint(checkpoint_of(run)), run.prompt.scale
     answers = checkpoint.read(
@@ -157,7 +163,7 @@ def against_torch(run: Run, model: Model, machine: np.ndarray) -> dict[str, floa
     outputs = Member.load(checkpoint.networks[0], checkpoint.recipe, DRAWS).predict(
         answers.windows, answers.prompts, exact=True
     )
-    calibration = Calibration.from_json(model.graphs[0].calibrations[0])
+    calibration = Calibration.from_json(graph.calibrations[0])
     members = calibration.members(to_raw(outputs.numpy(), checkpoint.heads, scale.positions.tolist()))
     levels = calibration.level(members.mean(axis=1), scale)
     return {"same_score": float((levels == machine).mean()), "qwk": metrics.qwk(answers.levels, levels)}
@@ -181,12 +187,14 @@ def uncertainty(run: Run, scores: pl.DataFrame, right: np.ndarray) -> dict[str, 
 
 
 def measure(run: Run) -> dict[str, object]:
+    if not (run.folder / "model" / MANIFEST).exists():
+        make_model(run)
     model = load_model(run.folder / "model")
-    graph, human = model.graphs[0], run.levels(run.test)
-    score(run, "dev")
+    graph, human = choose_graph(model, run.device), run.levels(run.test)
     scores = score(run, "test")
     machine = run.prompt.scale.locate(scores["score"].cast(pl.String)).to_numpy()
-    outputs = Network(model.folder / graph.name, graph.spec).outputs(0, prepare(run.test["text"].to_list()))
+    network = Network(model.folder / graph.name, graph.spec, run.device)
+    outputs = network.outputs(0, prepare(run.test["text"].to_list()))
     found = {
         "graph": f"{graph.name} {graph.spec['precision']}",
         "calibrated": figures(human, machine, scores["confidence"].to_numpy()),
@@ -194,7 +202,7 @@ def measure(run: Run) -> dict[str, object]:
         "uncertainty": uncertainty(run, scores, human == machine),
     }
     if run.folder.name.startswith(COMPARED_WITH_TORCH):
-        found["torch"] = against_torch(run, model, machine)
+        found["torch"] = against_torch(run, graph, machine)
     return found
 
 
@@ -204,22 +212,22 @@ def main() -> None:
     parser.add_argument("--asap", type=Path)
     parser.add_argument("--classes", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--fold", type=int, default=0)
-    parser.add_argument("--rows", type=int, help="train on a sample of this size, for a brief run")
+    parser.add_argument("--fold", type=int, action="append")
+    parser.add_argument("--device", default="cpu", help="of the graph that scores; training takes any GPU")
     options = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("aes_triage").setLevel(logging.INFO)
-    for name in options.runs:
-        run = plan(name, options)
-        if options.rows:
-            brief = run.folder.with_name(f"{name}-on-{options.rows}")
-            run = replace(run, folder=brief, train=run.train.sample(options.rows, seed=0))
-        run.folder.mkdir(parents=True, exist_ok=True)
-        if not (run.folder / "model" / MANIFEST).exists():
-            make_model(run)
-        if not (result := run.folder / "result.json").exists():
-            result.write_text(json.dumps(measure(run)))
-        print(name, result.read_text(), flush=True)
+    rows = []
+    for name, fold in product(options.runs, options.fold or [0]):
+        run = plan(name, fold, options)
+        result = once(run.folder / "result.json", partial(measure, run))
+        print(name, f"fold {fold}", json.dumps(result), flush=True)
+        method = name.rpartition("-")[0] or name
+        raw = {f"raw {figure}": result["raw"][figure] for figure in ("qwk", "roc_auc")}
+        rows.append({"method": method, "prompt": run.prompt.name, **result["calibrated"], **raw})
+    means = pl.DataFrame(rows).group_by("method", "prompt", maintain_order=True).mean()
+    print_table(means.drop("prompt").group_by("method", maintain_order=True).mean().to_dicts())
+    print_table(means.pivot("prompt", index="method", values="qwk").to_dicts())
 
 
 if __name__ == "__main__":

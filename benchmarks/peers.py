@@ -10,25 +10,28 @@ import time
 from pathlib import Path
 from typing import Any
 
-KINDS = ("transformers", "optimum", "optimum-int8")
+TRANSFORMERS, OPTIMUM, INT8 = "transformers", "optimum", "optimum-int8"
+KINDS = {"cpu": (TRANSFORMERS, OPTIMUM, INT8), "cuda": (TRANSFORMERS,)}
 BATCHES = {"cpu": (1, 4, 16), "cuda": (32, 128, 512)}
 
 
 def prepare(network: Path, encoder: str, folder: Path) -> None:
-    """Save the network as each peer wants it. This is not timed, as our own export is not."""
-    from optimum.onnxruntime import ORTModelForSequenceClassification, ORTQuantizer
-    from optimum.onnxruntime.configuration import AutoQuantizationConfig
+    """Save the network for the peer that `folder` is named after. Like our own export, this is not timed."""
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    AutoModelForSequenceClassification.from_pretrained(network, num_labels=4).save_pretrained(
-        folder / KINDS[0]
-    )
-    exported = ORTModelForSequenceClassification.from_pretrained(folder / KINDS[0], export=True)
-    exported.save_pretrained(folder / KINDS[1])
-    recipe = AutoQuantizationConfig.avx512_vnni(is_static=False, per_channel=False)
-    ORTQuantizer.from_pretrained(exported).quantize(recipe, folder / KINDS[2], file_suffix="")
-    for kind in KINDS:
-        AutoTokenizer.from_pretrained(encoder).save_pretrained(folder / kind)
+    if folder.name == TRANSFORMERS:
+        AutoModelForSequenceClassification.from_pretrained(network, num_labels=4).save_pretrained(folder)
+    else:
+        from optimum.onnxruntime import ORTModelForSequenceClassification, ORTQuantizer
+        from optimum.onnxruntime.configuration import AutoQuantizationConfig
+
+        model = ORTModelForSequenceClassification.from_pretrained(folder.with_name(TRANSFORMERS), export=True)
+        if folder.name == OPTIMUM:
+            model.save_pretrained(folder)
+        else:
+            recipe = AutoQuantizationConfig.avx512_vnni(is_static=False, per_channel=False)
+            ORTQuantizer.from_pretrained(model).quantize(recipe, folder, file_suffix="")
+    AutoTokenizer.from_pretrained(encoder).save_pretrained(folder)
 
 
 def load(folder: Path, threads: int, device: str) -> Any:
@@ -36,7 +39,7 @@ def load(folder: Path, threads: int, device: str) -> Any:
     from transformers import pipeline
 
     torch.set_num_threads(threads)
-    if folder.name == "transformers":
+    if folder.name == TRANSFORMERS:
         dtype = torch.float16 if device == "cuda" else torch.float32
         return pipeline("text-classification", str(folder), device=device, dtype=dtype)
     import onnxruntime

@@ -61,7 +61,7 @@ def main(
     default: Annotated[Path, typer.Argument(help="The model of benchmarks.asap's run 0.")],
     networks: Annotated[Path, typer.Argument(help="The --out of benchmarks.fine_tuning.")],
 ) -> None:
-    hybrids = {folder.parent.name[-1]: folder for folder in sorted(networks.glob("hybrid-?/model"))}
+    hybrids = {folder.parent.name[-1]: folder for folder in sorted(networks.glob("fold-0/hybrid-?/model"))}
     essays = datasets.asap(asap).filter(pl.col("prompt").is_in(list(hybrids))).sort("prompt", "id")
     _, _, test = datasets.asap_split(essays, 0)
     print_table(review_curves(test, default, hybrids))

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Annotated
@@ -28,7 +29,11 @@ from benchmarks.results import FOLDER, print_table
 BERT = "google-bert/bert-base-uncased"
 BRIEFLY = {"method": "hybrid", "epochs": 1}
 RECIPES = {"minilm": BRIEFLY, "bert": BRIEFLY | {"encoder": BERT}, "default": {}, "none": {"encoder": "none"}}
-ESSAYS = {"minilm": 600, "bert": 100, "default": 3000, "none": 200_000, "distilled": 600, "ensemble": 600}
+ESSAYS = {
+    "cpu": {"minilm": 600, "bert": 100, "default": 3000, "none": 200_000, "distilled": 600, "ensemble": 600},
+    "cuda": {"minilm": 50_000, "bert": 30_000, "default": 100_000, "distilled": 50_000, "ensemble": 50_000},
+}
+DISTINCT = 100
 
 
 @dataclass(frozen=True)
@@ -68,11 +73,10 @@ class Bench:
 
     def ours(self, name: str, model: Path, count: int) -> Timing:
         prompts = load_model(model).prompts
-        device = self.device if name != "none" else "cpu"
 
         def seconds(file: Path) -> float:
             with tempfile.TemporaryDirectory(dir=self.out) as scratch:
-                return timed(score_command(file, model, Path(scratch) / "run", "--device", device))
+                return timed(score_command(file, model, Path(scratch) / "run", "--device", self.device))
 
         files = [self.file(size, prompts[0].name if len(prompts) == 1 else None) for size in (1, count)]
         seconds(files[0])
@@ -82,10 +86,9 @@ class Bench:
 
     def peer(self, kind: str, name: str, model: Path, count: int) -> Timing:
         folder, result = self.out / f"peers-{name}", self.out / "peer.out"
-        if not (folder / peers.KINDS[-1] / "tokenizer.json").exists():
-            peers.prepare(
-                model.with_name(f"{model.name}.checkpoint") / "member-0", load_model(model).encoder, folder
-            )
+        if not (folder / kind / "tokenizer.json").exists():
+            network = model.with_name(f"{model.name}.checkpoint") / "member-0"
+            peers.prepare(network, load_model(model).encoder, folder / kind)
 
         def command(size: int, *options: object) -> list[str]:
             words = [folder / kind, self.file(size), result, "--device", self.device, *options]
@@ -104,10 +107,13 @@ def ratios(timings: list[Timing]) -> list[dict[str, object]]:
         return max(found, key=lambda timing: timing.rate, default=None)
 
     pairs = {
-        **{f"{m} against the faster peer": (m, fastest(m, *peers.KINDS[:2])) for m in ("minilm", "bert")},
-        **{f"{m} against Optimum's int8": (m, fastest(m, peers.KINDS[2])) for m in ("minilm", "bert")},
         **{
-            f"{m} against the BERT pipeline": (m, fastest("bert", peers.KINDS[0]))
+            f"{m} against the faster peer": (m, fastest(m, peers.TRANSFORMERS, peers.OPTIMUM))
+            for m in ("minilm", "bert")
+        },
+        **{f"{m} against Optimum's int8": (m, fastest(m, peers.INT8)) for m in ("minilm", "bert")},
+        **{
+            f"{m} against the BERT pipeline": (m, fastest("bert", peers.TRANSFORMERS))
             for m in ("default", "none")
         },
         **{
@@ -126,37 +132,35 @@ def main(
     asap: Path,
     model: Annotated[
         list[str] | None,
-        typer.Option(help=f"NAME=DIR for {', '.join(ESSAYS)}. The first four are trained if not given."),
+        typer.Option(
+            help=f"NAME=DIR for {', '.join(ESSAYS['cpu'])}. The first four are trained if not given."
+        ),
     ] = None,
     device: str = "cpu",
     repeats: Annotated[int, typer.Option(help="Each time is the median of this many commands.")] = 3,
-    times: Annotated[
-        float, typer.Option(help="Multiplies the number of essays; use 30 or more on a GPU.")
-    ] = 1,
     out: Path = FOLDER / "speed",
 ) -> None:
     train, _, test = datasets.asap_split(datasets.asap(asap), 0)
-    models = {name: out / name for name in RECIPES}
+    recipes = {name: recipe for name, recipe in RECIPES.items() if name in ESSAYS[device]}
+    models = {name: out / name for name in recipes}
     models |= {name: Path(folder) for name, _, folder in (given.partition("=") for given in model or [])}
-    for name, recipe in RECIPES.items():
+    for name, recipe in recipes.items():
         if not (models[name] / MANIFEST).exists():
             rows = train.filter(prompt="4").head(200) if "method" in recipe else train
             aes_triage.train(rows.select("prompt", "text", "score"), out=models[name], **recipe)
     tokenizer = Tokenizer.from_pretrained(BERT)
     test = test.with_columns(tokens=pl.Series(map(len, tokenizer.encode_batch(test["text"].to_list()))))
-    test = test.filter(pl.col("tokens") <= 512).sample(ESSAYS["bert"], seed=0, shuffle=True)
+    test = test.filter(pl.col("tokens") <= 512).sample(DISTINCT, seed=0, shuffle=True)
     out.mkdir(parents=True, exist_ok=True)
     bench, timings = Bench(test.select("prompt", "text"), out, device, repeats), []
     print(
         f"{describe_device(device)}, {available_cores()} cores, {test['tokens'].mean():.0f} tokens an essay\n"
     )
     for name, folder in models.items():
-        count = round(ESSAYS[name] * (1 if name == "none" else times))
-        timings.append(bench.ours(name, folder, count))
-        if name in ("minilm", "bert"):
-            timings += [
-                bench.peer(kind, name, folder, count) for kind in peers.KINDS[: 3 if device == "cpu" else 1]
-            ]
+        kinds = peers.KINDS[device] if name in ("minilm", "bert") else ()
+        for tool in (bench.ours, *(partial(bench.peer, kind) for kind in kinds)):
+            timings.append(tool(name, folder, ESSAYS[device][name]))
+            print(timings[-1].row(), file=sys.stderr)
     print_table([timing.row() for timing in timings])
     print_table(ratios(timings))
 
