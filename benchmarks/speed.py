@@ -28,7 +28,13 @@ from benchmarks.results import FOLDER, print_table
 
 BERT = "google-bert/bert-base-uncased"
 BRIEFLY = {"method": "hybrid", "epochs": 1}
-RECIPES = {"minilm": BRIEFLY, "bert": BRIEFLY | {"encoder": BERT}, "default": {}, "none": {"encoder": "none"}}
+RECIPES = {
+    "minilm": BRIEFLY,
+    "bert": BRIEFLY | {"encoder": BERT},
+    "default": {},
+    "none": {"encoder": "none"},
+    "ensemble": BRIEFLY | {"method": "ensemble"},
+}
 ESSAYS = {
     "cpu": {"minilm": 600, "bert": 100, "default": 3000, "none": 200_000, "distilled": 600, "ensemble": 600},
     "cuda": {"minilm": 50_000, "bert": 30_000, "default": 100_000, "distilled": 50_000, "ensemble": 50_000},
@@ -128,26 +134,29 @@ def ratios(timings: list[Timing]) -> list[dict[str, object]]:
     ]
 
 
+def make_models(essays: pl.DataFrame, models: dict[str, Path]) -> None:
+    """Networks train only briefly: their speed does not depend on their weights."""
+    few = essays.filter(prompt="4").head(200)
+    for name, recipe in RECIPES.items():
+        if name in models and not (models[name] / MANIFEST).exists():
+            aes_triage.train(few if "method" in recipe else essays, out=models[name], **recipe)
+    if not (models["distilled"] / MANIFEST).exists():
+        aes_triage.export(f"{models['ensemble']}.checkpoint", data=few, out=models["distilled"], distil=True)
+
+
 def main(
     asap: Path,
     model: Annotated[
-        list[str] | None,
-        typer.Option(
-            help=f"NAME=DIR for {', '.join(ESSAYS['cpu'])}. The first four are trained if not given."
-        ),
+        list[str] | None, typer.Option(help=f"NAME=DIR for {', '.join(ESSAYS['cpu'])}; else it is trained.")
     ] = None,
     device: str = "cpu",
     repeats: Annotated[int, typer.Option(help="Each time is the median of this many commands.")] = 3,
     out: Path = FOLDER / "speed",
 ) -> None:
     train, _, test = datasets.asap_split(datasets.asap(asap), 0)
-    recipes = {name: recipe for name, recipe in RECIPES.items() if name in ESSAYS[device]}
-    models = {name: out / name for name in recipes}
+    models = {name: out / name for name in ESSAYS[device]}
     models |= {name: Path(folder) for name, _, folder in (given.partition("=") for given in model or [])}
-    for name, recipe in recipes.items():
-        if not (models[name] / MANIFEST).exists():
-            rows = train.filter(prompt="4").head(200) if "method" in recipe else train
-            aes_triage.train(rows.select("prompt", "text", "score"), out=models[name], **recipe)
+    make_models(train.select("prompt", "text", "score"), models)
     tokenizer = Tokenizer.from_pretrained(BERT)
     test = test.with_columns(tokens=pl.Series(map(len, tokenizer.encode_batch(test["text"].to_list()))))
     test = test.filter(pl.col("tokens") <= 512).sample(DISTINCT, seed=0, shuffle=True)
