@@ -50,7 +50,7 @@ def test_each_type_converts_and_agrees_with_torch(tmp_path, kind):
     pooled, windows = Pooled(load_encoder(encoder)), open_reader(encoder, 24).read(TEXTS)
     traced, expected = Traced(pooled), pooled.embed(windows)
     alone = CpuRunner(traced.convert("int8", windows).SerializeToString())
-    padded = GpuRunner([open_session(traced.convert("fp16", windows).SerializeToString())])
+    padded = GpuRunner([open_session(traced.convert("fp16", windows).SerializeToString())], 24, budget=256)
     assert alone.run(windows, {}) == pytest.approx(expected, abs=0.02)
     assert padded.run(windows, {}) == pytest.approx(expected, abs=0.003)
 

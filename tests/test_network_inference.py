@@ -140,25 +140,36 @@ class SmallCard:
 def test_batches_keep_to_their_budget_and_use_every_card(half):
     graph, windows, expected = half
     cards = [SmallCard(graph, 200), SmallCard(graph, 200)]
-    assert GpuRunner(cards, budget=200).run(windows, {}) == pytest.approx(expected, abs=2e-3)
+    assert GpuRunner(cards, 32, budget=200).run(windows, {}) == pytest.approx(expected, abs=2e-3)
     assert all(card.batches for card in cards)
-    assert sum(sum(card.batches) for card in cards) < 1.15 * windows.sizes.sum()
+    assert {tokens for card in cards for tokens in card.batches} == {6 * 32}
+
+
+def test_a_window_gets_the_same_shape_of_batch_whatever_its_neighbours(half, encoder):
+    def shapes(texts):
+        card = SmallCard(half[0], 1000)
+        GpuRunner([card], 60, budget=200).run(open_reader(encoder, 60).read(texts), {})
+        return set(card.batches)
+
+    short, long = "dog", " ".join(["dog"] * 40)
+    assert (shapes([short]), shapes([long])) == ({6 * 32}, {3 * 60})
+    assert shapes([short, long] * 7) == {6 * 32, 3 * 60}
 
 
 def test_batches_shrink_when_memory_runs_out(half, caplog):
     graph, windows, expected = half
-    assert GpuRunner([SmallCard(graph, 100)]).run(windows, {}) == pytest.approx(expected, abs=2e-3)
+    assert GpuRunner([SmallCard(graph, 100)], 32).run(windows, {}) == pytest.approx(expected, abs=2e-3)
     assert "ran out of memory" in caplog.text
     with pytest.raises(TriageError, match="even one window"):
-        GpuRunner([SmallCard(graph, 5)]).run(windows, {})
+        GpuRunner([SmallCard(graph, 5)], 32).run(windows, {})
     with pytest.raises(RuntimeError, match="illegal"):
-        GpuRunner([SmallCard(graph, 100, "an illegal memory access")]).run(windows, {})
+        GpuRunner([SmallCard(graph, 100, "an illegal memory access")], 32).run(windows, {})
 
 
 def test_cuda_without_a_gpu_is_an_error_and_prints_nothing(half, monkeypatch, capfd):
     monkeypatch.setattr(sessions, "_driver", lambda: None)
     with pytest.raises(InputError, match="--device cpu"):
-        runner.open_runner(half[0], "fp16", "cuda")
+        runner.open_runner(half[0], "fp16", 32, "cuda")
     assert sessions.describe_device("cpu").startswith("cpu (")
     assert capfd.readouterr() == ("", "")
 
@@ -175,6 +186,6 @@ def test_every_gpu_gets_a_session(monkeypatch):
     opened = []
     monkeypatch.setattr(runner, "cuda_devices", lambda: 3)
     monkeypatch.setattr(runner, "open_session", lambda graph, device: opened.append(device))
-    runner.open_runner(Path(), "fp16", "cuda")
-    runner.open_runner(Path(), "fp16", "cuda:1")
+    runner.open_runner(Path(), "fp16", 32, "cuda")
+    runner.open_runner(Path(), "fp16", 32, "cuda:1")
     assert opened == ["cuda:0", "cuda:1", "cuda:2", "cuda:1"]

@@ -16,7 +16,7 @@ class Encoder:
     def __init__(self, folder: Path, spec: dict[str, Any], device: str = "cpu") -> None:
         self.width: int = spec["width"]
         self._reader = Reader.load(folder, spec["reader"])
-        self._runner = open_runner(folder / spec["file"], spec["precision"], device)
+        self._runner = open_runner(folder / spec["file"], spec["precision"], self._reader.window, device)
         self.block_chars = self._runner.block_chars
         """How much text a call should get."""
 

@@ -25,7 +25,10 @@ class Network:
     def __init__(self, folder: Path, spec: dict[str, Any], device: str = "cpu") -> None:
         self.spec = spec
         self._reader = Reader.load(folder, spec["reader"])
-        self._runners = [open_runner(folder / file, spec["precision"], device) for file in spec["files"]]
+        self._runners = [
+            open_runner(folder / file, spec["precision"], self._reader.window, device)
+            for file in spec["files"]
+        ]
         self.block_chars = self._runners[0].block_chars
         """How much text a call should get."""
 

@@ -30,6 +30,7 @@ def runtime() -> ModuleType:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    onnxruntime.set_default_logger_severity(FATAL_ONLY)
     return onnxruntime
 
 

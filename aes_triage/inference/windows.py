@@ -52,12 +52,13 @@ class Windows:
         totals = np.add.reduceat(self.sizes, self.firsts)
         return (self.sizes / np.repeat(totals, self.counts)).astype(np.float32)
 
-    def inputs(self, rows: Rows) -> dict[str, NDArray[np.int64]]:
-        """What an encoder takes for these windows, padded to the longest of them."""
+    def inputs(self, rows: Rows, width: int | None = None) -> dict[str, NDArray[np.int64]]:
+        """What an encoder takes for these windows, padded to `width` or else to the longest of them."""
         sizes = self.sizes[rows]
-        mask = np.arange(sizes.max()) < sizes[:, None]
-        ids = self.ids[rows, : mask.shape[1]]
-        return {"input_ids": ids.astype(np.int64), "attention_mask": mask.astype(np.int64)}
+        mask = np.arange(width or sizes.max()) < sizes[:, None]
+        ids = np.zeros(mask.shape, np.int64)
+        ids[:, : self.ids.shape[1]] = self.ids[rows, : mask.shape[1]]
+        return {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
 
     def mean(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         """From a row for each window to a row for each text."""

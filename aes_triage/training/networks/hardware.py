@@ -11,6 +11,8 @@ def choose_device(wanted: str) -> torch.device:
     if wanted == "cuda" and not torch.cuda.is_available():
         raise InputError("torch finds no CUDA device. Install its CUDA build, or pass --device cpu.")
     torch.set_num_threads(min(torch.get_num_threads(), available_cores()))
+    # cuDNN's attention plans each new shape of batch, and in training nearly every batch has one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
 
 
