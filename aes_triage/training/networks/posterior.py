@@ -15,6 +15,8 @@ Matrix = NDArray[np.float64]
 
 LEAST_VARIANCE = 1e-3
 EVIDENCE_STEPS = 50
+WIDENING = 100
+"""The evidence sees only the directions that training answers vary in, and is too sure of all the others."""
 
 
 def draw_heads(
@@ -66,15 +68,20 @@ def _softmax_curvature(logits: Matrix) -> Matrix:
 def _deviations(
     weights: Matrix, features: Matrix, curvature: Matrix, count: int, rng: np.random.Generator
 ) -> Matrix:
-    """Features x draws x outputs, from N(0, (features' features (x) curvature + prior I)^-1)."""
+    """Features x draws x outputs, from N(0, share (features' features (x) curvature + wide I)^-1).
+
+    `share` keeps the variance on the training answers at what the evidence's own prior would give.
+    """
     feature_scales, feature_axes = np.linalg.eigh(features.T @ features)
     output_scales, output_axes = np.linalg.eigh(curvature)
     scales = np.outer(feature_scales, output_scales).clip(0)
     # The last two rows weigh length and the constant, which start far from zero by design.
     prior = _prior_precision(scales, float(np.square(weights[:-2]).sum()))
+    wide = prior / WIDENING
+    share = (scales / (scales + prior)).sum() / max((scales / (scales + wide)).sum(), 1e-12)
     noise = rng.standard_normal((count, *scales.shape))
     noise = (noise - noise.mean(axis=0)) * np.sqrt(count / (count - 1))
-    return (feature_axes @ (noise / np.sqrt(scales + prior)) @ output_axes.T).transpose(1, 0, 2)
+    return (feature_axes @ (noise * np.sqrt(share / (scales + wide))) @ output_axes.T).transpose(1, 0, 2)
 
 
 def _prior_precision(scales: Matrix, squared_norm: float) -> float:
