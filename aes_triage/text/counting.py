@@ -52,9 +52,9 @@ def count_lexicon(
     found = np.concatenate([hashes for tokens in tokenize_blocks(texts) for hashes in _distinct(tokens)])
     shared, counts = np.unique(found, return_counts=True)
     least = max(MIN_ANSWERS, np.sort(counts)[-MAX_GRAMS] + 1 if len(counts) > MAX_GRAMS else 0)
-    shared, counts = shared[counts >= least], np.append(counts[counts >= least], 0).astype(np.int32)
+    shared, counts = shared[counts >= least], np.append(counts[counts >= least], 0)
     keys = np.union1d(shared, rivals.keys)
-    answers = np.pad(counts[HashIndex(shared).find(keys)], (0, 1))
+    answers = np.pad(counts[HashIndex(shared).find(keys)], (0, 1)).astype(np.int32)
 
     uses, ordinary, pair_chance, novelty = _count_uses(texts, language, keys, answers)
     rival = np.append(rivals.rates[HashIndex(rivals.keys).find(keys)], 0)
