@@ -359,3 +359,14 @@ def test_numbers_as_people_type_them():
     typed = ["7", " 7,5 ", "７．５", "−2", "\xa03", "0,125", "1,000", "nan", "inf", "1,2,3", "n/a", None]
     assert parse_numbers(pl.Series(typed)).to_list() == [7, 7.5, 7.5, -2, 3, 0.125, *[None] * 6]
     assert parse_numbers(pl.Series([1, None])).to_list() == [1.0, None]
+
+
+def test_ids_and_prompts_are_found_under_the_names_that_people_give_them():
+    def found(*names, expect=()):
+        table = open_table(pl.DataFrame({name: ["x"] for name in names}), expect=expect)
+        return table.find("id"), table.find("prompt")
+
+    assert found("Student ID", "Question", "Answer") == ("Student ID", "Question")
+    assert found("Candidate No.", "Question", "QuestionID", "text") == ("Candidate No.", "QuestionID")
+    assert found("student_id", "id", "question", "prompt", "text") == ("id", "prompt")
+    assert found("student_id", "Question", expect=["question", "student_id"]) == (None, None)

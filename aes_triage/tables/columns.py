@@ -18,6 +18,12 @@ COMMON_NAMES = {
     "confidence": ("confidence",),
     "predicted": ("predicted", "prediction", "predicted_score", "machine", "machine_score"),
 }
+# Without these a run would go on, with its rows numbered or its prompts pooled. The first match counts.
+_IDENTIFIED = ("answer", "response", "submission", "script", "student", "candidate", "user")
+LIKELY_NAMES = {
+    "id": tuple(f"{thing}_{word}" for thing in _IDENTIFIED for word in ("id", "number", "no")),
+    "prompt": ("prompt_id", "prompt_name", "question_id", "question_number", "question", "task_id", "task"),
+}
 KNOWN = {name for names in COMMON_NAMES.values() for name in names} | {"review_key", "final_score"}
 
 # The columns that mark a file of ours, and its column of machine scores.
@@ -32,6 +38,13 @@ def fold(name: str) -> str:
     """A name without what people vary: case, width, spaces, and the number that tells duplicates apart."""
     name = unicodedata.normalize("NFKC", name[:200]).casefold().strip().strip("\ufeff\u200b")
     return re.sub(r"[\s_-]+", "_", re.sub(r" \(\d+\)$", "", name))
+
+
+def likely_column(role: str, columns: Sequence[str]) -> str | None:
+    """The column for a role that none has a common name for. `StudentID` is `student_id` too."""
+    plain = {re.sub(r"[_.]", "", fold(column)): column for column in reversed(columns)}
+    found = (plain.get(name.replace("_", "")) for name in LIKELY_NAMES.get(role, ()))
+    return next(filter(None, found), None)
 
 
 def machine_column(columns: Sequence[str]) -> str | None:

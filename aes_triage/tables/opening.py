@@ -9,6 +9,7 @@ import polars as pl
 
 from aes_triage.errors import InputError
 from aes_triage.progress import printable
+from aes_triage.tables.columns import fold
 from aes_triage.tables.content import Content, Text, find_encoding, wrong_encoding
 from aes_triage.tables.delimited import DelimitedTable
 from aes_triage.tables.folder import FolderTable
@@ -39,10 +40,14 @@ def open_table(
     `expect` holds the column names that the user gave, which help to find the header under title rows.
     `lenient` replaces a table's undecodable bytes, for a caller that needs none of its free text.
     """
-    if isinstance(source, pl.DataFrame):
-        return FrameTable(source)
-    codec, names = find_encoding(encoding), [name for name in expect if name]
-    errors = "replace" if lenient else "strict"
+    names, errors = [name for name in expect if name], "replace" if lenient else "strict"
+    table = FrameTable(source) if isinstance(source, pl.DataFrame) else _open(source, encoding, errors, names)
+    table.claimed = frozenset(map(fold, names))
+    return table
+
+
+def _open(source: str | Path, encoding: str | None, errors: str, names: Collection[str]) -> Table:
+    codec = find_encoding(encoding)
     if str(source) == "-":
         return _open_content(Text(Content.spool("standard input", sys.stdin.buffer), codec, errors), names)
     path, name = Path(source), printable(source)

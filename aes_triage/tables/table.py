@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from aes_triage.errors import InputError
-from aes_triage.progress import printable
+from aes_triage.progress import log, printable
 from aes_triage.tables import limits
-from aes_triage.tables.columns import COMMON_NAMES, fold, listed, machine_column
+from aes_triage.tables.columns import COMMON_NAMES, fold, likely_column, listed, machine_column
 
 _SIZE = "\0size"
 
@@ -36,6 +36,8 @@ class Table(ABC):
     format = "csv"
     unit = "row"
     columns: list[str]
+    claimed: frozenset[str] = frozenset()
+    """The folded names that the user gave for some role."""
 
     @abstractmethod
     def checksum(self) -> str:
@@ -63,6 +65,10 @@ class Table(ABC):
             return ours
         names = COMMON_NAMES.get(role, ())
         candidates = [column for column in self.columns if fold(column) in names and column != ours]
+        free = [column for column in self.columns if fold(column) not in self.claimed]
+        if not candidates and (likely := likely_column(role, free)):
+            log.info(f'{self.name}: taking "{printable(likely)}" as the {role} column.')
+            return likely
         if not candidates and required:
             raise InputError(
                 f"{self.name} has no {role} column. Its columns are {listed(self.columns)}. "
