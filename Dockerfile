@@ -1,20 +1,16 @@
 # A scoring image: ONNX Runtime on CUDA, without torch. It scores on the CPU where there is no GPU.
-FROM nvidia/cuda:13.0.2-cudnn-runtime-ubuntu24.04
-
-RUN apt-get update \
-    && apt-get install -y --no-install-recommends python3-venv=3.12.* \
-    && rm -rf /var/lib/apt/lists/*
+FROM python:3.14-slim
 
 WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
 COPY aes_triage aes_triage
 COPY exported_models/sample exported_models/sample
-RUN python3 -m venv /opt/aes-triage \
-    && /opt/aes-triage/bin/pip install --no-cache-dir . \
+# The cuda extra brings CUDA and cuDNN, and the NVIDIA Container Toolkit mounts the driver.
+RUN pip install --no-cache-dir ".[cuda]" \
     && useradd --uid 10001 --create-home scorer \
     && install -d -o scorer /data
 
-ENV PATH=/opt/aes-triage/bin:$PATH
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001
 WORKDIR /data
 ENTRYPOINT ["aes-triage"]

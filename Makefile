@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime has no build for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo install test lint sample
@@ -28,7 +29,6 @@ sample: install
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-# The tests need no GPU, so they use one known release of torch.
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[train,analyze,dask,japanese,dev]"
+	$(BIN)/pip install --quiet --editable ".[train,analyze,dask,japanese,dev]"
 	touch $@

@@ -5,10 +5,6 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 CGROUPS = Path("/sys/fs/cgroup")
 
@@ -28,7 +24,7 @@ def cpu_quota(root: Path) -> int | None:
     return None
 
 
-def in_threads(
+def in_threads[Job, Result](
     work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None = None
 ) -> list[Result]:
     """Do the jobs on a thread for each core, and return their results in order."""

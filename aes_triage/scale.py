@@ -28,7 +28,7 @@ class Scale:
     tolerance: float = 0.0
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Scale":
+    def from_json(cls, fields: dict[str, Any]) -> Scale:
         """The inverse of `dataclasses.asdict`."""
         return cls(fields["kind"], tuple(fields["levels"]), tuple(fields["names"]), fields["tolerance"])
 

@@ -105,7 +105,9 @@ def main(
 
     plain, table = outcome(test), []
     for name, alter in alterations(test, answers.filter(language="de")["text"].to_list()).items():
-        altered = outcome(test.with_columns(text=pl.Series(map(alter, test["text"], test["prompt"]))))
+        altered = outcome(
+            test.with_columns(text=pl.Series(map(alter, test["text"], test["prompt"], strict=True)))
+        )
         higher = (altered["machine"] > plain["machine"].fill_null(plain["score"])).fill_null(False)
         row = {"alteration": name, "stopped by a guard": altered["guarded"].mean()}
         row["accepted with a higher score"] = (higher & (altered["decision"] == "accept")).mean()

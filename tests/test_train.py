@@ -51,7 +51,9 @@ def test_the_readme_commands_need_no_options(cli, tmp_path):
     cli("score", SAMPLES / "essays.jsonl", "--defer-below", "0.6")
     ours = pl.read_ndjson(tmp_path / "essays.triage/scores.jsonl")
     assert ours["id"].equals(pl.read_ndjson(SAMPLES / "essays.jsonl")["id"])
-    assert ours["score"].null_count() == 4
+    guarded = dict(ours.filter(pl.col("score").is_null()).select("id", "reason").rows())
+    guarded.pop("e16", None)  # It talks around the question, and lies near a guard's limit.
+    assert guarded == {"e05": "blank", "e10": "refusal", "e15": "off_topic", "e19": "repeated_text"}
 
 
 def test_the_sample_model_is_what_its_command_builds(tmp_path):

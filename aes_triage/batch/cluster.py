@@ -111,13 +111,13 @@ class ClusterEngine:
             raise TriageError(f"{self._address} has no workers. Start some, and run the same command again.")
         return dict(workers)
 
-    def submit(self, answers: pl.DataFrame) -> "Future[pl.DataFrame]":
+    def submit(self, answers: pl.DataFrame) -> Future[pl.DataFrame]:
         """The texts travel inside the task, so the scheduler can hand it out again when a worker dies."""
         with self._reported(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._executor.submit(_score, self._wanted, self.graph.device, self.graph.name, answers)
 
-    def result(self, future: "Future[pl.DataFrame]") -> pl.DataFrame:
+    def result(self, future: Future[pl.DataFrame]) -> pl.DataFrame:
         with self._reported():
             return future.result()
 

@@ -18,10 +18,10 @@ class Engine(Protocol):
     graph: Graph
     hardware: str
 
-    def submit(self, answers: pl.DataFrame) -> "Future[pl.DataFrame]":
+    def submit(self, answers: pl.DataFrame) -> Future[pl.DataFrame]:
         """Start `score_chunk` on these answers."""
 
-    def result(self, future: "Future[pl.DataFrame]") -> pl.DataFrame: ...
+    def result(self, future: Future[pl.DataFrame]) -> pl.DataFrame: ...
 
     def capacity(self) -> int:
         """How many chunks should be under way, to keep it busy."""
@@ -42,10 +42,10 @@ class LocalEngine:
         self.hardware = describe_device(self.graph.device)
         self._scorer, self._pool = Scorer(model, self.graph), ThreadPoolExecutor(1)
 
-    def submit(self, answers: pl.DataFrame) -> "Future[pl.DataFrame]":
+    def submit(self, answers: pl.DataFrame) -> Future[pl.DataFrame]:
         return self._pool.submit(score_chunk, self._scorer, answers)
 
-    def result(self, future: "Future[pl.DataFrame]") -> pl.DataFrame:
+    def result(self, future: Future[pl.DataFrame]) -> pl.DataFrame:
         return future.result()
 
     def capacity(self) -> int:

@@ -47,7 +47,7 @@ class Job:
     report_text: bool
 
     @cached_property
-    def engine(self) -> "Engine":
+    def engine(self) -> Engine:
         """Started only when there is something to score."""
         if self.scheduler:
             from aes_triage.batch.cluster import ClusterEngine

@@ -48,7 +48,7 @@ class GpuRunner:
 
     block_chars = 1_000_000
 
-    def __init__(self, sessions: "list[InferenceSession]", window: int, budget: int = TOKEN_BUDGET) -> None:
+    def __init__(self, sessions: list[InferenceSession], window: int, budget: int = TOKEN_BUDGET) -> None:
         self.budget = budget
         self.widths = np.array([*(width for width in WIDTHS if width < window), window])
         self.free: SimpleQueue[InferenceSession] = SimpleQueue()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,8 +24,6 @@ from aes_triage.text.lexicon import Lexicon
 from aes_triage.text.reading import Reading
 from aes_triage.text.reasons import GUARD, GUARDS
 from aes_triage.text.tokens import Indexes, blocks, tokenize
-
-Result = TypeVar("Result")
 
 COLUMNS: dict[str, Any] = {
     "level": pl.Int16,
@@ -119,7 +117,7 @@ class Scorer:
         raw = self._predict(prompt, reading)
         return results(raw, calibration, known.scale, reading.tokens.counts, screen(reading, known.limits))
 
-    def _each_block(
+    def _each_block[Result](
         self, texts: pl.Series, prompts: pl.Series, work: Callable[[int, Reading], Result]
     ) -> tuple[Indexes, list[Result]]:
         """Work on blocks of one prompt's answers. Also returns the rows, in the order of the results."""

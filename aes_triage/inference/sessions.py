@@ -67,7 +67,7 @@ def _cpu_name() -> str:
     return next(names, platform.machine())
 
 
-def open_session(graph: Path | bytes, device: str = "cpu", *, arena: bool = True) -> "InferenceSession":
+def open_session(graph: Path | bytes, device: str = "cpu", *, arena: bool = True) -> InferenceSession:
     """Open a graph on `cpu`, `cuda` or `cuda:N`.
 
     A CPU session works on the calling thread alone, so its results do not depend on the number of

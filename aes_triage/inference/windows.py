@@ -37,7 +37,7 @@ class Windows:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def __getitem__(self, texts: Rows) -> "Windows":
+    def __getitem__(self, texts: Rows) -> Windows:
         counts = self.counts[texts]
         rows = np.repeat(self.firsts[texts], counts) + _ranks(counts)
         return Windows(self.ids[rows], self.sizes[rows], counts, self.tokens[texts])
@@ -78,7 +78,7 @@ class Reader:
 
     def __init__(
         self,
-        tokenizer: "Tokenizer",
+        tokenizer: Tokenizer,
         window: int,
         padding: int = 0,
         truncate: bool = False,
@@ -95,7 +95,7 @@ class Reader:
         self._local = threading.local()
 
     @classmethod
-    def load(cls, folder: Path, settings: dict[str, Any]) -> "Reader":
+    def load(cls, folder: Path, settings: dict[str, Any]) -> Reader:
         from tokenizers import Tokenizer
 
         return cls(Tokenizer.from_file(str(folder / TOKENIZER)), **settings)

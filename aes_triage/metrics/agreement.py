@@ -23,7 +23,7 @@ class Moments:
         self.cov = hm - mean_h * mean_m
 
     @classmethod
-    def of(cls, human: ArrayLike, machine: ArrayLike) -> "Moments":
+    def of(cls, human: ArrayLike, machine: ArrayLike) -> Moments:
         h, m = np.asarray(human, np.float64), np.asarray(machine, np.float64)
         return cls(h, m, Resampler(len(h)))
 

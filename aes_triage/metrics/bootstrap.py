@@ -48,7 +48,7 @@ def _weights(blocks: int, resamples: int, seed: int) -> Floats:
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     """A quotient that is NaN, without a warning, unless the divisor is positive."""
-    return np.divide(top, np.where(np.greater(bottom, 0), bottom, np.nan))
+    return np.asarray(top) / np.where(np.asarray(bottom) > 0, bottom, np.nan)
 
 
 def interval(estimates: Floats) -> list[float] | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from aes_triage.metrics.bootstrap import Floats, distinct
 
@@ -14,14 +14,14 @@ BINS = 10
 class Reliability:
     """Bins of equal count, least confident first. A tie that crosses an edge is shared out evenly."""
 
-    items: Floats
+    items: NDArray[np.int64]
     confidence: Floats
     accuracy: Floats
     spread: Floats
     """The standard deviation of each bin's accuracy if every confidence were the true probability."""
 
     @classmethod
-    def of(cls, right: ArrayLike, confidence: ArrayLike) -> "Reliability":
+    def of(cls, right: ArrayLike, confidence: ArrayLike) -> Reliability:
         values, tie = distinct(np.asarray(confidence, np.float64))
         sizes, hits = np.bincount(tie), np.bincount(tie, np.asarray(right, np.float64))
         ends = np.cumsum(sizes)

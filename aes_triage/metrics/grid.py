@@ -63,4 +63,4 @@ def _multiples(scores: Floats, step: float) -> bool:
 
 def _distance(one: ArrayLike, other: ArrayLike) -> Floats:
     """Rounded, so that 0.3 - 0.2 and 0.2 - 0.1 tie."""
-    return np.abs(np.subtract(one, other, dtype=np.float64)).round(9)
+    return np.abs(np.asarray(one, np.float64) - np.asarray(other, np.float64)).round(9)

@@ -40,7 +40,7 @@ def by_group(
         }
         intervals = {}
         if size >= MIN_GROUP:
-            row["error"], intervals["error"] = float(wrong / size), wilson(wrong, size)
+            row["error"], intervals["error"] = float(wrong / size), wilson(wrong, int(size))
         if size >= MIN_GROUP and np.isfinite(smd):
             row["smd"], intervals["smd"] = float(smd), [float(smd - reach), float(smd + reach)]
         table[titles[name] if titles else str(name)] = row | {"intervals": intervals}

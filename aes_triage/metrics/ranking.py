@@ -19,11 +19,11 @@ class Ranking:
     wrong: Floats
 
     @classmethod
-    def of(cls, right: ArrayLike, confidence: ArrayLike) -> "Ranking":
+    def of(cls, right: ArrayLike, confidence: ArrayLike) -> Ranking:
         return cls.at(np.asarray(right, bool), places(confidence))
 
     @classmethod
-    def at(cls, right: Flags, place: Indexes) -> "Ranking":
+    def at(cls, right: Flags, place: Indexes) -> Ranking:
         return cls(*(np.bincount(place, side).astype(np.float64) for side in (right, ~right)))
 
     @property

@@ -76,6 +76,6 @@ class Calibration:
     level: ScoreRule
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Calibration":
+    def from_json(cls, fields: dict[str, Any]) -> Calibration:
         """The inverse of `dataclasses.asdict`."""
         return cls(ProbabilityMap(**fields["members"]), ScoreRule(**fields["level"]))

@@ -21,10 +21,10 @@ class Raw:
     def __len__(self) -> int:
         return len(self._present)
 
-    def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> "Raw":
+    def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> Raw:
         return Raw(*(None if part is None else part[rows] for part in (self.location, self.logits)))
 
-    def stacked_on(self, other: "Raw") -> "Raw":
+    def stacked_on(self, other: Raw) -> Raw:
         """Each member's location halfway to that of the other's member, with this one's logits."""
         assert self.location is not None and other.location is not None
         return Raw((self.location + other.location) / 2, self.logits)
@@ -38,7 +38,7 @@ class Raw:
         return next(part for part in (self.location, self.logits) if part is not None)
 
     @staticmethod
-    def join(parts: "list[Raw]") -> "Raw":
+    def join(parts: list[Raw]) -> Raw:
         """The items of several outputs, one after another."""
         locations = [part.location for part in parts if part.location is not None]
         logits = [part.logits for part in parts if part.logits is not None]

@@ -30,7 +30,7 @@ class Sample:
     groups: pl.Series | None = None
 
     @classmethod
-    def of_levels(cls, items: pl.DataFrame, scale: Scale, tolerance: float) -> "Sample":
+    def of_levels(cls, items: pl.DataFrame, scale: Scale, tolerance: float) -> Sample:
         """From one of our own frames, with `human`, `level`, `confidence` and the uncertainties."""
         human, machine = (scale.values[items[name].to_numpy()] for name in ("human", "level"))
         return cls.of(items, human, machine, scale, tolerance)
@@ -38,7 +38,7 @@ class Sample:
     @classmethod
     def of(
         cls, items: pl.DataFrame, human: Floats, machine: Floats, scale: Scale | None, tolerance: float
-    ) -> "Sample":
+    ) -> Sample:
         """Take whichever of `confidence`, the uncertainties, `rater:*` and `group` the frame has."""
         confidence, raters = items.get_column("confidence", default=None), items.select(pl.col("^rater:.*$"))
         return cls(

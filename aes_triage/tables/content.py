@@ -33,7 +33,7 @@ class Content:
         weakref.finalize(self, file.close)
 
     @classmethod
-    def spool(cls, name: str, pipe: IO[bytes]) -> "Content":
+    def spool(cls, name: str, pipe: IO[bytes]) -> Content:
         """Copy a pipe to a file that has no name, and so vanishes however the process ends."""
         content = cls(name, tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(pipe, content.file)
@@ -41,7 +41,7 @@ class Content:
         return content
 
     @classmethod
-    def of_file(cls, name: str, path: Path) -> "Content":
+    def of_file(cls, name: str, path: Path) -> Content:
         if path.is_file():
             return cls(name, path.open("rb"), path)
         with path.open("rb") as pipe:
@@ -73,7 +73,7 @@ class Content:
                             "If it is a real table, unpack it first."
                         )
                     yield chunk
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except EOFError, zlib.error, gzip.BadGzipFile:
             raise InputError(f"{self.name} is a cut-off or damaged gzip file. Copy it again.") from None
 
 
@@ -94,7 +94,7 @@ def find_encoding(label: str | None) -> webencodings.Encoding:
         return encoding
     try:
         "a".encode(label)  # refuses codecs that are not for text, such as "zip"
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(f'--encoding "{printable(label)}" is unknown. Try cp1252 or shift_jis.') from None
     return webencodings.Encoding(label, codecs.lookup(label))
 

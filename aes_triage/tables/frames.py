@@ -77,5 +77,5 @@ class ParquetTable(FrameTable):
     def _readable(self) -> Iterator[None]:
         try:
             yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        except pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError:
             raise InputError(f"{self.name} is a cut-off or damaged Parquet file. Copy it again.") from None

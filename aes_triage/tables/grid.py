@@ -65,7 +65,7 @@ class GridTable(Table):
         skipped = cells[0].str.contains(r"^(?:[\s\x1a]*|```\w*)$") & skipped
         if len(cells) > 1:
             spellings = ([name, "\ufeff" + name] for name in self.header)
-            skipped |= pl.all_horizontal(map(pl.Expr.is_in, cells, spellings))
+            skipped |= pl.all_horizontal(map(pl.Expr.is_in, cells, spellings, strict=True))
         picked = [pl.col(str(self.places[column])) for column in columns]
         if is_ours(self.columns):
             picked = list(map(unescape, picked))

@@ -102,7 +102,7 @@ def _parse_block(lines: list[bytes], first: int) -> Parsed:
     try:
         if max(map(len, lines)) < 2 * limits.JSON_CONTAINERS:
             return list(map(_strict, lines)), range(first, first + len(lines)), {}
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except ValueError, msgspec.DecodeError, RecursionError:
         pass
     parsed = {number: _parse_line(line) for number, line in enumerate(lines, first) if not NO_ROW.match(line)}
     problems = {number: f"line {number} {row}" for number, row in parsed.items() if isinstance(row, str)}
@@ -123,7 +123,7 @@ def _parse_line(line: bytes) -> Row | str:
     try:
         try:
             return _strict(line)
-        except (ValueError, msgspec.DecodeError):
+        except ValueError, msgspec.DecodeError:
             row = _lenient(line.decode().lstrip("\ufeff").rstrip().removesuffix(","))
     except RecursionError:
         return too_nested

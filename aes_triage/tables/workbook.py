@@ -53,7 +53,7 @@ class WorkbookTable(GridTable):
                 for sheet in book.sheets_metadata
                 if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
             }
-        except (CalamineError, zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, EOFError, OSError):
+        except CalamineError, zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, EOFError, OSError:
             raise InputError(
                 f"{self.name} is a zip file or a damaged .xlsx workbook. Unpack it, or save it again."
             ) from None

@@ -39,7 +39,7 @@ class Language:
         np.savez(path, keys=self.keys, zipf=self.zipf)
 
     @classmethod
-    def load(cls, path: Path) -> "Language":
+    def load(cls, path: Path) -> Language:
         with np.load(path) as arrays:
             return cls(path.stem, arrays["keys"], arrays["zipf"])
 

@@ -85,7 +85,7 @@ class Lexicon:
         """For each word, the evidence that an answer which uses it is on this prompt's subject."""
         return topic_evidence(self.seen * self.uses, self.chance)
 
-    def leaving_own_out(self) -> "Lexicon":
+    def leaving_own_out(self) -> Lexicon:
         return replace(self, own=1)
 
     def save(self, path: Path) -> None:
@@ -96,7 +96,7 @@ class Lexicon:
         np.savez(path, language=self.language.code, size=self.size, length=self.length, **arrays)
 
     @classmethod
-    def load(cls, path: Path, languages: dict[str, Language]) -> "Lexicon":
+    def load(cls, path: Path, languages: dict[str, Language]) -> Lexicon:
         """`languages` holds those already loaded, and gains this one's."""
         with np.load(path) as arrays:
             code = str(arrays["language"])

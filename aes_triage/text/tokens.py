@@ -103,7 +103,7 @@ class Tokens:
         totals[filled] = combine.reduceat(values, self.bounds[:-1][filled], dtype=totals.dtype)
         return totals
 
-    def worst_stretch(self, evidence: NDArray[np.float32]) -> NDArray[np.float64]:
+    def worst_stretch(self, evidence: NDArray[np.floating]) -> NDArray[np.float64]:
         """Each text's greatest sum over any stretch past its first token (Page's CUSUM), in integers."""
         running = (evidence * 256).astype(np.int64)
         firsts = self.bounds[:-1][self.counts > 0]

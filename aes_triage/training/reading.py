@@ -57,7 +57,11 @@ def read_examples(
     counts = [
         np.bincount(level, minlength=len(on)).tolist() for level, on in zip(levels, scales, strict=True)
     ]
-    known = [replace(prompt) for prompt in prompts] if prompts else list(map(Prompt, names, scales, counts))
+    known = (
+        [replace(prompt) for prompt in prompts]
+        if prompts
+        else list(map(Prompt, names, scales, counts, strict=True))
+    )
     rows = pl.concat(parts.values()).with_columns(level=pl.concat(levels)).sort("order")
     rows = rows.with_columns(group=pl.col("order").min().over("prompt", "key"))
     wordings = {} if prompt_texts is None else _wordings(prompt_texts, names, encoding)

@@ -39,7 +39,7 @@ class Bins(NamedTuple):
     of_level: Indexes
 
     @classmethod
-    def of(cls, scale: Scale, counts: Floats, most: int) -> "Bins":
+    def of(cls, scale: Scale, counts: Floats, most: int) -> Bins:
         """Ordered levels merge with their neighbours, and the rarest labels into one."""
         titles = [short(title) for title in scale.titles]
         if len(scale) <= most:

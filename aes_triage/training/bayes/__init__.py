@@ -100,7 +100,7 @@ def _fit_prompt(task: Task, rows: pl.DataFrame) -> tuple[Fitted, pl.DataFrame]:
         )
 
     # Among many development rows, one fold can hold nearly all of a handful of training rows.
-    usable = [k for k in np.unique(folds[folds >= 0]) if len(rows.filter(folds != k, role="fit")) > 1]
+    usable = [int(k) for k in np.unique(folds[folds >= 0]) if len(rows.filter(folds != k, role="fit")) > 1]
     jobs: list[Callable[[], Any]] = [partial(fit_head, task, rows), *(partial(hold_out, k) for k in usable)]
     threads = min(available_cores(), len(jobs)) if len(rows) <= SIDE_BY_SIDE_ROWS else 1
     with threadpool_limits(available_cores() if len(rows) > SIDE_BY_SIDE_ROWS else 1):

@@ -26,7 +26,7 @@ class Design:
     seed: int
 
     @classmethod
-    def of(cls, inputs: Floats, measures: int, shared: Floats | None, seed: int) -> "Design":
+    def of(cls, inputs: Floats, measures: int, shared: Floats | None, seed: int) -> Design:
         spread = inputs.std(axis=0)
         spread = np.where(spread > 1e-5, spread, np.float32(np.inf))
         return cls(inputs.mean(axis=0), spread, measures, shared, len(inputs), seed)

@@ -30,7 +30,7 @@ class Readout:
     width: float = 1.0
 
     @classmethod
-    def of(cls, levels: NDArray[np.integer], scale: Scale, members: int) -> "Readout":
+    def of(cls, levels: NDArray[np.integer], scale: Scale, members: int) -> Readout:
         """Labels regress on indicators. Scores regress on themselves, and on their square and cube.
 
         The powers let the words that tell a 0 from a 1 differ from those that tell a 2 from a 3.

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from aes_triage.training.examples import Examples
 
 
-def build(examples: "Examples", recipe: Recipe, folder: Path, checkpoint: Path) -> "list[Graph]":
+def build(examples: Examples, recipe: Recipe, folder: Path, checkpoint: Path) -> list[Graph]:
     """Fine-tune, going on from `checkpoint` if it holds this very run, and export into `folder`.
 
     The graphs agree with torch on the held-out rows. They are not calibrated yet.

@@ -19,5 +19,5 @@ class Answers:
     def __len__(self) -> int:
         return len(self.prompts)
 
-    def __getitem__(self, rows: Rows) -> "Answers":
+    def __getitem__(self, rows: Rows) -> Answers:
         return Answers(self.windows[rows], self.prompts[rows], self.levels[rows], self.positions[rows])

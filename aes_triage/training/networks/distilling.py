@@ -128,7 +128,7 @@ def _train(student: Member, lessons: Lessons, checkpoint: Checkpoint) -> None:
         for step, rows in enumerate(batches):
             outputs = student(lessons.windows[rows], lessons.prompts[rows])
             sizes = torch.tensor(checkpoint.sizes)[lessons.prompts[rows]]
-            descent.take(step, _divergence(outputs, lessons.targets[rows], sizes, checkpoint.heads))
+            descent.take(step, _divergence(outputs, lessons.targets[rows.tolist()], sizes, checkpoint.heads))
             advance(1)
 
 

@@ -116,7 +116,7 @@ class Exporter:
             "reader": self.checkpoint.reader.save(folder),
             "precision": precision,
             "heads": heads,
-            "members": expected.shape[1],
+            "members": np.size(expected, 1),
             "positions": [prompt.scale.positions.tolist() for prompt in prompts],
             "agreement": asdict(agreement),
         }

@@ -25,7 +25,7 @@ class Member(torch.nn.Module):
         pooled.encoder.get_input_embeddings().requires_grad_(recipe.tune_embeddings)
 
     @classmethod
-    def load(cls, folder: Path, recipe: Recipe, heads: str = HEADS, attention: str = "sdpa") -> "Member":
+    def load(cls, folder: Path, recipe: Recipe, heads: str = HEADS, attention: str = "sdpa") -> Member:
         """`heads` names the file: the heads as trained, or posterior draws of them."""
         pooled = Pooled(load_encoder(str(folder), attention), recipe.pooling)
         try:

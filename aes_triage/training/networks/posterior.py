@@ -55,7 +55,7 @@ def _location_weights(outputs: Matrix, positions: NDArray[np.float32], kind: str
     if kind == "regressor":
         variance = np.exp(outputs[:, LOG_VARIANCE].clip(*LOG_VARIANCE_RANGE))
     else:
-        variance = np.square(location - positions).mean()
+        variance = np.full(len(outputs), np.square(location - positions).mean())
     return location * (1 - location) / np.sqrt(np.maximum(variance, LEAST_VARIANCE))
 
 
