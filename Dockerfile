@@ -6,6 +6,8 @@ COPY pyproject.toml README.md LICENSE ./
 COPY aes_triage aes_triage
 COPY exported_models/sample exported_models/sample
 # The cuda extra brings CUDA and cuDNN, and the NVIDIA Container Toolkit mounts the driver.
+# pyproject.toml holds the versions.
+# hadolint ignore=DL3013
 RUN pip install --no-cache-dir ".[cuda]" \
     && useradd --uid 10001 --create-home scorer \
     && install -d -o scorer /data
