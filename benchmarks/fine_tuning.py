@@ -3,8 +3,7 @@
     python -m benchmarks.fine_tuning --asap essays.jsonl --classes sentences.jsonl --out results RUN...
 
 A run is METHOD-PROMPT (hybrid-4, ensemble-3), or one of: distilled-PROMPT, bert-PROMPT (brief), classes,
-stacked-PROMPT (after hybrid-PROMPT), command-PROMPT (a hybrid through `aes-triage train`),
-paper-METHOD-PROMPT (the first paper's recipe).
+command-PROMPT (a hybrid through `aes-triage train`), paper-METHOD-PROMPT (the first paper's recipe).
 `--fold` picks ASAP's test fold, and may be repeated. Means are over folds, then prompts.
 """
 
@@ -101,7 +100,7 @@ def plan(name: str, fold: int, options: argparse.Namespace) -> Run:
 
 
 def checkpoint_of(run: Run) -> Path:
-    source = run.folder.name.replace("distilled", "ensemble").replace("stacked", "hybrid")
+    source = run.folder.name.replace("distilled", "ensemble")
     return run.folder.with_name(source) / "model.checkpoint"
 
 
@@ -115,11 +114,11 @@ def fit(run: Run) -> None:
 def make_model(run: Run) -> None:
     model = run.folder / "model"
     if run.command is None:
-        distil, stack = (run.folder.name.startswith(kind) for kind in ("distilled", "stacked"))
-        if not stack:
-            fit(run)
+        fit(run)
         data = run.table(pl.concat([run.train, run.dev]))
-        aes_triage.export(checkpoint_of(run), data=data, out=model, distil=distil, stack=stack)
+        aes_triage.export(
+            checkpoint_of(run), data=data, out=model, distil=run.folder.name.startswith("distilled")
+        )
         return
     train, dev = run.folder / "train.csv", run.folder / "dev.csv"
     run.table(run.train).write_csv(train)

@@ -61,26 +61,6 @@ def test_export_calibrates_on_the_rows_that_train_held_out(cli, ensemble, tmp_pa
     assert min(graph.quality[0]["qwk"] for graph in fast.graphs) > 0.8
 
 
-def test_stacking_adds_what_the_network_missed(cli, tmp_path):
-    """The network gets no time to learn, so only the head beside it can read the answers."""
-    untrained = {"encoder": tiny_encoder(tmp_path / "encoder"), "epochs": 1, "max_tokens": 48}
-    alone = aes_triage.train(GRADED, out=tmp_path / "model", method="hybrid", **untrained)
-    stacked = aes_triage.train(GRADED, out=tmp_path / "model", method="stacked", **untrained)
-    assert alone.graphs[0].quality[0]["qwk"] < 0.5
-    assert min(graph.quality[0]["qwk"] for graph in stacked.graphs) > 0.8
-    assert stacked.graphs[0].quality[0]["items"] == alone.graphs[0].quality[0]["items"]
-    essays = graded(60, seed=1)
-    scores = aes_triage.score(essays, model=stacked.folder, out=tmp_path / "run", no_guards=True).scores
-    assert (scores["score"] == essays["score"]).mean() > 0.8
-
-    GRADED.write_csv(tmp_path / "graded.csv")
-    cli("export", "model.checkpoint", "--data", "graded.csv", "--out", "again", "--stack")
-    again = aes_triage.score(essays, model=tmp_path / "again", out=tmp_path / "run", no_guards=True).scores
-    assert again.equals(scores)
-    with pytest.raises(InputError, match="Pass the training file"):
-        aes_triage.export(tmp_path / "model.checkpoint", data=essays, out=tmp_path / "other", stack=True)
-
-
 def test_export_takes_new_answers_but_no_deferred_ones(ensemble, tmp_path):
     fresh = graded(60, seed=2).with_columns(selection=pl.Series(["deferred"] * 20 + ["audit"] * 40))
     model = aes_triage.export(f"{ensemble}.checkpoint", data=fresh, out=tmp_path / "model", precision="int8")
@@ -98,7 +78,6 @@ def test_export_refuses_what_it_cannot_use(ensemble, tmp_path):
         assert not (tmp_path / "model").exists()
 
     refuses("0 answers that had no part in training", data=GRADED.filter(roles != "calibrate"))
-    refuses("Drop --stack", stack=True)
     refuses("is not a checkpoint", source=ensemble)
     (checkpoint / "member-0/draws.safetensors").write_bytes(b"cut short")
     refuses("is damaged")

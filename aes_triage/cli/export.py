@@ -27,7 +27,6 @@ def command(
         bool,
         typer.Option("--distil", "--distill", help="Add an ensemble's one-pass form, and score with it."),
     ] = False,
-    stack: Annotated[bool, typer.Option("--stack", help="Make a hybrid into the stacked method.")] = False,
     device: options.Device = "auto",
     prompt_texts: Annotated[str | None, typer.Option(metavar="FILE", help="As for train.")] = None,
     text_column: options.TextColumn = None,

@@ -19,8 +19,8 @@ def command(
         "exported_models/default"
     ),
     method: Annotated[
-        Literal["bayes", "hybrid", "ensemble", "classifier", "regressor", "stacked"],
-        typer.Option(help="bayes needs no GPU; the others fine-tune. stacked is bayes plus hybrid."),
+        Literal["bayes", "hybrid", "ensemble", "classifier", "regressor"],
+        typer.Option(help="bayes needs no GPU; the others fine-tune."),
     ] = "bayes",
     encoder: Annotated[
         str | None, typer.Option(metavar="NAME|DIR|none", help="By default, one that suits the language.")

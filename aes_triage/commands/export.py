@@ -12,7 +12,7 @@ from aes_triage.inference.model import DEFAULT_FOLDER, Model
 from aes_triage.progress import log, printable
 from aes_triage.tables import Source
 from aes_triage.training.assemble import assemble
-from aes_triage.training.examples import MIN_ANSWERS, Examples
+from aes_triage.training.examples import Examples
 from aes_triage.training.networks.checkpoint import Checkpoint, load_checkpoint
 from aes_triage.training.new_model import model_path, new_model
 from aes_triage.training.reading import read_examples
@@ -27,7 +27,6 @@ def export(
     out: str | Path = DEFAULT_FOLDER,
     precision: str = "auto",
     distil: bool = False,
-    stack: bool = False,
     device: str = "auto",
     prompt_texts: Source | None = None,
     text_column: str | None = None,
@@ -40,8 +39,7 @@ def export(
 
     `data` is a file, a polars DataFrame, or a list of them. Only its rows that had no part in training
     calibrate. With `distil`, an ensemble is also exported as one network, which then scores by default;
-    `device` is where that network learns. With `stack`, a hybrid becomes the `stacked` method. For
-    either, `data` must hold the training answers.
+    `device` is where that network learns, and `data` must hold the training answers.
 
     A model already in `out` moves to a dated sibling. Held-out figures are in `model.graphs[0].quality`.
     """
@@ -60,9 +58,6 @@ def export(
         label_column=label_column,
     )
     examples = _with_roles(examples, saved)
-    if stack:
-        _check_stackable(examples, saved)
-        recipe = replace(recipe, method="stacked")
     with needs_extra("train", "Exporting"), new_model(out, recipe, examples.prompts) as model:
         from aes_triage.training.networks import distilling, exporting
 
@@ -90,10 +85,3 @@ def _with_roles(examples: Examples, checkpoint: Checkpoint) -> Examples:
         f"Calibrating on the {len(examples.having('calibrate')):,} answers that had no part in training."
     )
     return examples
-
-
-def _check_stackable(examples: Examples, checkpoint: Checkpoint) -> None:
-    if checkpoint.recipe.method != "hybrid":
-        raise InputError(f"{checkpoint.folder} was not trained with --method hybrid. Drop --stack.")
-    if min(rows.filter(role="fit")["group"].n_unique() for rows in examples.by_prompt()) < MIN_ANSWERS:
-        raise InputError("--stack learns from the answers that trained the hybrid. Pass the training file.")

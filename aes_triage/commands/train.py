@@ -106,8 +106,6 @@ def _fine_tune(model: Model, examples: Examples, recipe: Recipe, checkpoint: Pat
                 f"answers, and fine-tuning needs {FEWEST_TO_FINE_TUNE}. Use --method bayes."
             )
     examples = set_aside(examples, recipe.seed, stop=True)
-    if recipe.method == "stacked":
-        recipe = replace(recipe, method="hybrid")
     with needs_extra("train", "Fine-tuning"):
         model.graphs = networks.build(examples, recipe, model.folder, checkpoint)
     assemble(model, examples)

@@ -41,7 +41,7 @@ class Graph:
 
     name: str
     device: Literal["cpu", "cuda"]
-    backend: Literal["bayes", "network", "stacked"]
+    backend: Literal["bayes", "network"]
     spec: dict[str, Any]
     """What the backend needs to load it."""
     calibrations: list[dict[str, Any]] = field(default_factory=list)

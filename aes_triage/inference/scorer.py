@@ -149,10 +149,4 @@ def _open_backend(model: Model, graph: Graph, device: str) -> tuple[Callable[[in
     from aes_triage.inference.network import Network
 
     network = Network(folder, graph.spec, device)
-    beside = Bayes(folder, {"encoder": None}, device, model.prompts) if graph.backend == "stacked" else None
-
-    def predict(prompt: int, reading: Reading) -> Raw:
-        raw = network.predict(prompt, reading.tokens.texts())
-        return raw.stacked_on(beside.predict(prompt, reading)) if beside else raw
-
-    return predict, network.block_chars
+    return lambda prompt, reading: network.predict(prompt, reading.tokens.texts()), network.block_chars

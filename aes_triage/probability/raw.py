@@ -24,11 +24,6 @@ class Raw:
     def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> Raw:
         return Raw(*(None if part is None else part[rows] for part in (self.location, self.logits)))
 
-    def stacked_on(self, other: Raw) -> Raw:
-        """Each member's location halfway to that of the other's member, with this one's logits."""
-        assert self.location is not None and other.location is not None
-        return Raw((self.location + other.location) / 2, self.logits)
-
     @property
     def dtype(self) -> np.dtype:
         return self._present.dtype

@@ -8,7 +8,6 @@ from aes_triage.inference.model import Model
 from aes_triage.inference.scorer import Scorer
 from aes_triage.inference.sessions import cuda_devices
 from aes_triage.progress import task
-from aes_triage.training.bayes import stack
 from aes_triage.training.card import finish
 from aes_triage.training.examples import Examples
 from aes_triage.training.held_out import Screen, calibrate_aside, record
@@ -19,7 +18,7 @@ FEW_TO_FIT = 20
 
 def assemble(model: Model, examples: Examples) -> None:
     """Fit the guards, calibrate each graph on its outputs for the `calibrate` rows, and write the rest."""
-    screens = stack(model, examples) if model.method == "stacked" else list(_screens(examples))
+    screens = list(_screens(examples))
     for index, guards in enumerate(screens):
         guards.keep_in(model, index)
     aside = [rows.filter(pl.col("role") == "calibrate") for rows in examples.by_prompt()]

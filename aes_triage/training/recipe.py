@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from aes_triage.errors import InputError
 
 CHOICES = {
-    "method": ("bayes", "hybrid", "ensemble", "classifier", "regressor", "stacked"),
+    "method": ("bayes", "hybrid", "ensemble", "classifier", "regressor"),
     "device": ("auto", "cpu", "cuda"),
     "precision": ("auto", "int8", "fp16", "fp32"),
     "pooling": ("mean", "cls"),

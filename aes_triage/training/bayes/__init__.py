@@ -52,27 +52,6 @@ def build(model: Model, examples: Examples, recipe: Recipe) -> None:
         model.graphs.append(graph)
 
 
-def stack(model: Model, examples: Examples) -> list[Screen]:
-    """Put a head with no encoder beside each network. Returns the guards that were fitted with it.
-
-    The heads learn from the rows that the networks saw, so that the others can calibrate both together.
-    """
-    seen, seed = examples.having("fit", "stop").with_columns(role=pl.lit("fit")), model.settings["seed"]
-    examples = set_aside(replace(examples, rows=seen), seed, stop=False, above=EXACT_ROWS)
-    parts, members, screens = examples.by_prompt(), model.graphs[0].spec["members"], []
-    tasks = [
-        Task(prompt.scale, context, None, members, seed)
-        for prompt, context in zip(model.prompts, contexts(examples), strict=True)
-    ]
-    for index, (task, part) in enumerate(zip(_sharing(tasks, parts), parts, strict=True)):
-        fitted = fit_head(task, part)
-        screens.append(fitted.guards)
-        for graph in model.graphs:
-            graph.backend = "stacked"
-            head_path(model.folder / graph.name, index).write_bytes(fitted.graph)
-    return screens
-
-
 def _sharing(tasks: list[Task], parts: list[pl.DataFrame]) -> list[Task]:
     ordered = [index for index, task in enumerate(tasks) if task.scale.ordered]
     if len(ordered) < 2:
