@@ -19,6 +19,8 @@ IN_PYTHON = (
     "aes_triage.score(polars.read_parquet(sys.argv[1]), model=sys.argv[2], out=sys.argv[3])"
 )
 
+LOWEST = pl.col("scale").str.extract(r"^(\d+)")
+
 
 def drawn(rows: pl.DataFrame, count: int, path: Path, distinct: bool = False) -> Path:
     """`count` rows drawn from `rows`. With `distinct`, each ends in another's words and a number."""
@@ -105,7 +107,7 @@ def main(
                         run("triage", count, "triage", out, "--review-budget", "15%", "--no-guards")
                         run("evaluate", count, "evaluate", out)
                         run("analyze", count, "analyze", out)
-                        review = pl.scan_csv(out / "review.csv").select("review_key", human_score=pl.lit(2))
+                        review = pl.scan_csv(out / "review.csv").select("review_key", human_score=LOWEST)
                         review.sink_csv(folder / "reviewed.csv")
                         run("merge", count, "merge", out, folder / "reviewed.csv")
     print_table(table)

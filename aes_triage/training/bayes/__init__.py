@@ -18,7 +18,7 @@ from aes_triage.training.bayes.head import Fitted, Task, fit_head
 from aes_triage.training.bayes.posterior import EXACT_ROWS
 from aes_triage.training.bayes.sharing import own_weights, shared_directions
 from aes_triage.training.examples import Examples
-from aes_triage.training.held_out import Screen, calibrate_aside, predictions, record
+from aes_triage.training.held_out import calibrate_aside, predictions, record
 from aes_triage.training.recipe import Recipe
 from aes_triage.training.screening import contexts
 from aes_triage.training.splits import FOLDS, deal, set_aside
