@@ -222,3 +222,15 @@ def test_a_runs_confidence_is_judged_at_its_own_tolerance(tmp_path):
     assert aes_triage.evaluate(exact.folder, tolerance=5)["ece"] == approx(expected["ece"])
     with pytest.raises(InputError, match="evaluate the run folder"):
         aes_triage.evaluate(exact.scores_path, tolerance=5)
+
+
+def test_a_run_with_human_scores_just_past_the_models_scale_can_be_evaluated(tmp_path):
+    data = essays(80, ("rivers",))
+    top = int(score(data, tmp_path / "plain").prompts[0].scale.levels[-1])
+    data[0, "score"] = top + 1
+    run = score(data, tmp_path / "run", no_guards=True)
+    expected = metrics.qwk(run.scores["human_score"], run.scores["score"])
+    assert aes_triage.evaluate(run.folder)["qwk"] == approx(expected)
+    assert aes_triage.evaluate(run.scores_path)["qwk"] == approx(expected)
+    with pytest.raises(InputError, match="not on the scale"):
+        aes_triage.evaluate(run.folder, scale=f"0:{top}")

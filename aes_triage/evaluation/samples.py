@@ -35,7 +35,7 @@ def read_samples(
     """Each prompt's sample, and how many rows lack a machine score or else a human one."""
     parts, left_out = _by_prompt(Cells(table.read(columns), table, columns))
     given, known = per_prompt.parse(scale, "--scale", list(parts)), known_prompts(list(parts), run)
-    stated = {name: facts.scale for name, facts in known.items()}
+    stated = {name: _widened(facts.scale, parts[name]) for name, facts in known.items()}
     stated |= {name: parse_scale(typed) for name in parts if (typed := given.get(name)) is not None}
     samples = {name: _read_sample(part, stated.get(name), left_out) for name, part in parts.items()}
     tolerances = find_tolerances(samples, tolerance, known)
@@ -45,6 +45,18 @@ def read_samples(
     if "label" not in columns and any(not s.ordered and name not in stated for name, s in samples.items()):
         log.info("The scores are names, taken as unordered labels. If they have an order, pass --scale.")
     return samples, dict(left_out)
+
+
+def _widened(scale: Scale, cells: Cells) -> Scale:
+    """A model's scale, carried on to the human scores just past its ends, which `score` lets through."""
+    if scale.names or "score" not in cells.columns or len(scale) < 2:
+        return scale
+    (low, *_, high), step = scale.levels, np.diff(scale.levels).min()
+    human = parse_numbers(cells.rows["score"].unique()).drop_nulls().to_numpy()
+    near = human[np.abs(human - (low + high) / 2) <= high - low]
+    below, above = (round(gaps.max(initial=0) / step) for gaps in (low - near, near - high))
+    levels = np.r_[low - step * np.arange(below, 0, -1), scale.levels, high + step * np.arange(1, above + 1)]
+    return replace(scale, levels=tuple(levels.tolist()))
 
 
 def _by_prompt(cells: Cells) -> tuple[dict[str, Cells], Counter[str]]:
